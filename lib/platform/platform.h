@@ -1,0 +1,110 @@
+/* Everything that the library asks of the machine. No other part of lib/ has an #ifdef, or uses an
+ * atomic, a lock, a wait, a clock, a thread or the heap except through these names.
+ *
+ * A build that defines TPOOL_PLATFORM_HEADER replaces native.h with that file, and the .c files of
+ * this folder with its own. The deterministic scheduler in tests/ does so. */
+#ifndef TPOOL_PLATFORM_H
+#define TPOOL_PLATFORM_H
+
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "tpool.h"
+
+#define TPOOL__LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define TPOOL__UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define TPOOL__NOINLINE __attribute__((noinline))
+#define TPOOL__INLINE inline __attribute__((always_inline))
+#define TPOOL__INTERNAL __attribute__((visibility("hidden")))
+
+/* Data this far apart never shares a cache line or a prefetched pair of them. */
+#define TPOOL__APART 128
+
+/* Nanoseconds on the monotonic clock. TPOOL_FOREVER never comes. */
+typedef int64_t tpool__time;
+
+/* The only atomic type. Zeroed memory is a valid one. */
+typedef struct {
+    _Atomic uint64_t value;
+} tpool__atomic;
+
+struct tpool__frame;
+
+/* What the library keeps for each thread; zero at first. */
+struct tpool__local {
+    struct tpool__frame *frame;
+    bool waits_are_long;
+};
+
+/* native.h, or its replacement, provides these types, and these as functions or inline:
+ *
+ *   uint64_t tpool__load(const tpool__atomic *, memory_order);
+ *   void     tpool__store(tpool__atomic *, uint64_t, memory_order);
+ *   uint64_t tpool__add(tpool__atomic *, uint64_t, memory_order);    each returns the old value
+ *   uint64_t tpool__sub(tpool__atomic *, uint64_t, memory_order);
+ *   uint64_t tpool__or(tpool__atomic *, uint64_t, memory_order);
+ *   bool     tpool__cas(tpool__atomic *, uint64_t *expected, uint64_t);   strong; acq_rel, acquire
+ *
+ *   tpool__mutex: not recursive. May be destroyed as soon as another thread could lock it.
+ *   void tpool__mutex_init(tpool__mutex *), tpool__mutex_destroy(tpool__mutex *);
+ *   void tpool__mutex_lock(tpool__mutex *), tpool__mutex_unlock(tpool__mutex *);
+ *   bool tpool__mutex_try(tpool__mutex *);
+ *
+ *   tpool__signal: a flag that one thread waits for. See below.
+ *   tpool__thread: a joinable thread.
+ *
+ *   void tpool__relax(unsigned count);       idles the CPU for about count * 20 ns
+ *   void tpool__prefetch(const void *), tpool__prefetch_write(const void *);
+ *   uint64_t tpool__thread_id(void);         not 0, and unique among live threads
+ *   uint64_t tpool__fork_count(void);        differs between a process and its forked child
+ *   struct tpool__local *tpool__local(void);
+ *   TPOOL__ASSERT(condition);                checked only in test builds
+ *   TPOOL__SEGMENT_SLOTS, TPOOL__SLAB_JOBS   sizes, which a test build can make tiny
+ */
+#ifdef TPOOL_PLATFORM_HEADER
+#include TPOOL_PLATFORM_HEADER
+#else
+#include "native.h"
+#endif
+
+/* Locks a mutex that the caller will want again at once. On contention it stands back for longer,
+ * so that one thread keeps the cache lines for a run of operations. */
+void tpool__mutex_lock_patiently(tpool__mutex *mutex);
+
+/* Posts do not add up. A wait consumes the post and returns true, or returns false at the deadline
+ * and never before it. The waiter may destroy the signal as soon as it has consumed the post. */
+void tpool__signal_init(tpool__signal *signal);
+void tpool__signal_destroy(tpool__signal *signal);
+void tpool__signal_post(tpool__signal *signal);
+bool tpool__signal_wait(tpool__signal *signal, tpool__time deadline);
+
+tpool__time tpool__now(void);
+
+void *tpool__alloc(size_t size);
+void *tpool__alloc_zeroed(size_t size);
+void tpool__dealloc(void *memory);
+
+/* Uses the factory's spawn, context, stack_size and signal_mask. */
+bool tpool__thread_start(tpool__thread *thread, const tpool_thread_factory *factory,
+                         void *(*start)(void *), void *arg);
+/* Waits for a thread to end; given the calling thread, detaches it. */
+void tpool__thread_reap(tpool__thread thread);
+/* Names the calling thread (at most 15 bytes), and makes its timed waits end punctually. */
+void tpool__thread_adopt(const char *name);
+
+unsigned tpool__usable_cpus(void);
+/* Whether a thread can make progress while another spins. Cheap, unlike tpool__usable_cpus. */
+bool tpool__multiple_cpus(void);
+
+/* Makes tpool__fork_count work from now on. False if memory ran out. */
+bool tpool__watch_forks(void);
+
+/* A descriptor that is readable while it is set. Setting and clearing must alternate. */
+typedef struct {
+    int read_fd, write_fd;
+} tpool__pollable;
+bool tpool__pollable_open(tpool__pollable *pollable);
+void tpool__pollable_set(tpool__pollable *pollable, bool readable);
+void tpool__pollable_close(tpool__pollable *pollable);
+
+#endif
