@@ -1,0 +1,22 @@
+/* What every file of Criterion tests includes. Assert only on the test's own thread: on any other,
+ * a failed assertion crashes or hangs. */
+#ifndef TESTS_SUPPORT_SUITE_H
+#define TESTS_SUPPORT_SUITE_H
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+
+/* Turns a hang into a failure. Criterion loses time limits when they differ within one program, so
+ * every suite is declared with this one: SUITE(name) or SUITE(name, .fini = clean_up). */
+#define SUITE(...) TestSuite(__VA_ARGS__, .timeout = 60)
+
+/* Skips a test for want of an optional tool, except in CI, which must have them all. */
+#define SKIP_WITHOUT(present, name)                                                                \
+    do {                                                                                           \
+        if (!(present)) {                                                                          \
+            cr_assert_null(getenv("CI"), "%s is missing", name);                                   \
+            cr_skip_test("%s is missing", name);                                                   \
+        }                                                                                          \
+    } while (0)
+
+#endif
