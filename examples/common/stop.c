@@ -1,0 +1,50 @@
+#include "common/stop.h"
+
+#include "common/log.h"
+#include "common/net.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+static int stop_pipe[2] = {-1, -1};
+static atomic_bool requested;
+
+void stop_request(void)
+{
+    /* Only one byte is ever written, so the pipe has room. */
+    if (!atomic_exchange(&requested, true) && write(stop_pipe[1], "", 1) != 1)
+        _exit(1);
+}
+
+static void on_signal(int number)
+{
+    (void)number;
+    stop_request();
+}
+
+int stop_watch_signals(void)
+{
+    if (pipe2(stop_pipe, O_CLOEXEC) != 0)
+        log_fatal("cannot watch for signals: %s", strerror(errno));
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigemptyset(&action.sa_mask);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    return stop_pipe[0];
+}
+
+bool stop_requested(void)
+{
+    return atomic_load(&requested);
+}
+
+bool stop_wait(int64_t deadline)
+{
+    net_wait(stop_pipe[0], POLLIN, (struct net_limit){.deadline = deadline, .cancel_fd = -1});
+    return stop_requested();
+}
