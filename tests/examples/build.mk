@@ -1,0 +1,11 @@
+# End-to-end tests of the example programs. Every .c file here is part of one suite. An example
+# whose parts are also tested directly adds them to EXAMPLE_TEST_OBJECTS in its own build.mk.
+EXAMPLE_TEST_SOURCES = $(wildcard tests/examples/*.c)
+
+$(eval $(call criterion_suite,examples,$(EXAMPLE_TEST_SOURCES),\
+	$(EXAMPLE_TEST_OBJECTS) $(BUILD)/libexample.a $(BUILD)/libtpool.a))
+
+$(call objects,tests/examples/process.c): ALL_CPPFLAGS += -DBUILD_DIR='"$(abspath $(BUILD))"'
+
+programs: $(BUILD)/tests/examples
+test-examples: all
