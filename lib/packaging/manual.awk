@@ -1,0 +1,210 @@
+# Writes the manual. The inputs, in order, are the header, the README and the template of tpool(7).
+#
+# Each comment of the header that opens with two stars becomes a page in `folder`, for the
+# declaration that follows it. Its first sentence is the page's NAME, a paragraph that begins with
+# "Returns" is its RETURN VALUE, and the pages that it mentions are its SEE ALSO. tpool(7) goes to
+# standard output.
+BEGIN {
+    WIDTH = 71 # what is left of 80 columns after the manual's indent
+    topic = "Basics"
+}
+
+FNR == 1 { input++ }
+
+input == 1 { read_header_line(); next }
+
+input == 2 && /^```/ { fences++; next }
+input == 2 && fences == 1 { example = example literal($0) }
+input == 2 { next }
+
+FNR == 1 { printf "%s", title("tpool", 7) }
+$0 == "@constants@" { printf "%s", code(constants); next }
+$0 == "@example@" { printf ".EX\n%s.EE\n", example; next }
+$0 == "@index@" { print_index(); next }
+{ print }
+
+END {
+    for (page = 1; page <= pages; page++)
+        write_page(page)
+}
+
+function read_header_line(    text)
+{
+    if (/^\/\*\* /) {
+        state = "comment"
+        topics[++pages] = topic
+    }
+    if (state == "comment") {
+        text = $0
+        if (sub(/ \*\/$/, "", text))
+            state = "declaration"
+        sub(/^(\/\*\*| \*)/, "", text)
+        comments[pages] = comments[pages] (text == "" && state == "comment" ? "\n" : text)
+    } else if (state == "declaration" && (in_braces || ($0 != "" && $0 != "{"))) {
+        in_braces = /[{]$/ || (in_braces && !/^[}]/)
+        declarations[pages] = declarations[pages] $0 "\n"
+    } else if (state == "declaration") {
+        state = ""
+        names[pages] = declared_name(declarations[pages])
+        documented[names[pages]] = 1
+    } else if (/^\/\* ---- .* ---- \*\/$/) {
+        topic = substr($0, 9, length($0) - 16)
+    } else if (/^#define TPOOL_[A-Z_]+ / && !/__attribute__/) {
+        constants = constants $0 "\n"
+    }
+}
+
+function is_type(declaration)
+{
+    return declaration ~ /^typedef/
+}
+
+function declared_name(declaration)
+{
+    match(declaration, is_type(declaration) ? "tpool_[a-z_]+" : "tpool_[a-z_]+[(]")
+    return substr(declaration, RSTART, RLENGTH - !is_type(declaration))
+}
+
+function summary(page,    sentence)
+{
+    match(comments[page], /\.([ \n]|$)/)
+    sentence = substr(comments[page], 2, RSTART - 2)
+    return tolower(substr(sentence, 1, 1)) substr(sentence, 2)
+}
+
+function title(name, section)
+{
+    return ".TH " toupper(name) " " section " " date " \"libtpool " version "\" \"libtpool\"\n"
+}
+
+function write_page(page,    out, count, paragraphs, i, description, returns, file)
+{
+    count = split(comments[page], paragraphs, "\n")
+    for (i = 1; i <= count; i++) {
+        if (paragraphs[i] ~ /^ Returns /)
+            returns = returns (returns == "" ? "" : ".PP\n") prose(paragraphs[i])
+        else
+            description = description (i == 1 ? "" : ".PP\n") prose(paragraphs[i])
+    }
+    out = title(names[page], 3) ".SH NAME\n" wrap(names[page] " \\- " summary(page), "", "")
+    out = out ".SH LIBRARY\nlibtpool (\\-ltpool)\n.SH SYNOPSIS\n"
+    if (is_type(declarations[page]))
+        out = out code("#include <tpool.h>\n\n" declarations[page])
+    else
+        out = out code("#include <tpool.h>\n\n" prototype(declarations[page]))
+    out = out ".SH DESCRIPTION\n" description
+    if (returns != "")
+        out = out ".SH RETURN VALUE\n" returns
+    file = folder "/" names[page] ".3"
+    printf "%s.SH SEE ALSO\n%s.BR tpool (7)\n", out, mentions(page) > file
+    close(file)
+}
+
+function mentions(page,    words, count, i, mentioned, out)
+{
+    count = split(declarations[page] comments[page], words, /[^a-z_]+/)
+    for (i = 1; i <= count; i++)
+        mentioned[words[i]] = 1
+    for (i = 1; i <= pages; i++)
+        if (i != page && names[i] in mentioned)
+            out = out ".BR " names[i] " (3),\n"
+    return out
+}
+
+function print_index(    page)
+{
+    for (page = 1; page <= pages; page++) {
+        if (topics[page] != topics[page - 1])
+            print ".SS " topics[page]
+        printf ".TP\n.BR %s (3)\n%s", names[page], prose(summary(page))
+    }
+}
+
+# A function as its callers think of it, with as many parameters to a line as fit.
+function prototype(declaration,    count, parameters, i, line, out)
+{
+    gsub(/TPOOL_API |TPOOL_MUST_CHECK |static inline |;/, "", declaration)
+    gsub(/\n */, " ", declaration)
+    sub(/ $/, ";", declaration)
+    count = split(declaration, parameters, ", ")
+    line = parameters[1]
+    for (i = 2; i <= count; i++) {
+        if (length(line ", " parameters[i]) < WIDTH) {
+            line = line ", " parameters[i]
+        } else {
+            out = out line ",\n"
+            line = "        " parameters[i]
+        }
+    }
+    return out line "\n"
+}
+
+# Declarations, fitted to the width of a page. A comment that does not fit beside its line goes
+# above it.
+function code(text,    count, lines, i, line, indent, start, comment, out)
+{
+    count = split(text, lines, "\n")
+    for (i = 1; i < count; i++) {
+        line = lines[i]
+        match(line, /^ */)
+        indent = substr(line, 1, RLENGTH)
+        start = index(line, "/*")
+        if (start) {
+            comment = substr(line, start)
+            while (comment !~ /\*\/$/) {
+                sub(/^ *(\* )?/, " ", lines[++i])
+                comment = comment lines[i]
+            }
+            line = substr(line, 1, start - 1)
+            sub(/ +$/, "", line)
+            if (line != "" && length(line " " comment) <= WIDTH)
+                line = line " " comment
+            else
+                out = out wrap(comment, indent, indent "   ")
+            if (line == "")
+                continue
+        }
+        out = out (length(line) > WIDTH ? wrap(line, indent, indent "        ") : line "\n")
+    }
+    return ".EX\n" literal(substr(out, 1, length(out) - 1)) ".EE\n"
+}
+
+function literal(text,    count, pieces, i)
+{
+    count = split(text, pieces, /\\/)
+    text = pieces[1]
+    for (i = 2; i <= count; i++)
+        text = text "\\e" pieces[i]
+    gsub(/-/, "\\-", text)
+    return text "\n"
+}
+
+# A paragraph with the library's names in bold and never hyphenated, one sentence to a line.
+function prose(text,    count, sentences, i, out)
+{
+    gsub(/(tpool|TPOOL)_[A-Za-z_]+/, "\\%\\fB&\\fP", text)
+    gsub(/\. /, ".\n", text)
+    count = split(text, sentences, "\n")
+    for (i = 1; i <= count; i++)
+        out = out wrap(sentences[i], "", "")
+    return out
+}
+
+function wrap(text, first_indent, indent,    count, words, i, line, out)
+{
+    count = split(text, words, " ")
+    if (words[count] == "*/") {
+        words[count - 1] = words[count - 1] " */"
+        count--
+    }
+    line = first_indent words[1]
+    for (i = 2; i <= count; i++) {
+        if (length(line " " words[i]) <= WIDTH) {
+            line = line " " words[i]
+        } else {
+            out = out line "\n"
+            line = indent words[i]
+        }
+    }
+    return out line "\n"
+}
