@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# Shared by the scripts here, which use libtpool as another project would: from a scratch folder.
+set -euo pipefail
+
+here=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
+checkout=$(realpath "$here/../..")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+unset BUILD
+
+# shellcheck disable=SC2034 # for the scripts
+{
+    version=$(sed -n 's/^#define TPOOL_VERSION "\(.*\)"$/\1/p' "$checkout/include/tpool.h")
+    soname=libtpool.so.${version%%.*}
+    strict=(-Wall -Wextra -Wpedantic -Werror)
+}
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+passed() {
+    echo "ok: $*"
+}
+
+# Shows a command's output only if it fails. The output stays in the file `log`.
+quietly() {
+    "$@" >"$scratch/log" 2>&1 || {
+        cat "$scratch/log" >&2
+        fail "$*"
+    }
+}
+
+# refused TEXT COMMAND...: the command must fail, and say TEXT.
+refused() {
+    if "${@:2}" >"$scratch/log" 2>&1; then
+        fail "succeeded: ${*:2}"
+    fi
+    grep -qF -- "$1" "$scratch/log" || fail "no '$1' from ${*:2}: $(cat "$scratch/log")"
+}
+
+run() {
+    quietly timeout 120 "$@"
+}
+
+make_checkout() {
+    make -C "$checkout" --no-print-directory BUILD="$scratch/build" "$@"
+}
+
+# Points the build tools and the loader at an installation.
+use_prefix() {
+    export PKG_CONFIG_PATH=$1/lib/pkgconfig CMAKE_PREFIX_PATH=$1 LD_LIBRARY_PATH=$1/lib
+}
+
+install_checkout() {
+    quietly make_checkout install PREFIX="$scratch/prefix" "$@"
+    use_prefix "$scratch/prefix"
+}
+
+# with_tpool shared|static COMPILER ARGUMENT...: compiles with the flags that pkg-config gives.
+with_tpool() {
+    local options=(--cflags --libs) link=()
+    if [[ $1 == static ]]; then
+        options+=(--static)
+        link=(-static)
+    fi
+    pkg-config "${options[@]}" tpool | xargs "${@:2}" "${link[@]}"
+}
+
+# The functions that the header defines or declares, each with the start of its declaration.
+declarations() {
+    grep -oE '^(TPOOL_API|static inline) [^(]*' "$checkout/include/tpool.h"
+}
+
+last_word() {
+    grep -oE '[a-z_]+$' | sort
+}

@@ -1,0 +1,226 @@
+/* Passes plain data between threads in every way that the library orders, and with no other
+ * synchronisation. ThreadSanitizer reports any order that it was not told of. Each step is
+ * repeated, because the first use of a worker is ordered by pthread_create anyway. */
+#include "check.h"
+
+enum {
+    ROUNDS = 200,
+    STREAM = 20000,
+    SUBMITTERS = 3
+};
+
+static int increment(void *arg)
+{
+    ++*(long *)arg;
+    return 0;
+}
+
+static void increment_when_done(void *arg, tpool_status outcome, int result)
+{
+    (void)outcome;
+    (void)result;
+    increment(arg);
+}
+
+static void increment_in_callback(void *arg)
+{
+    increment(arg);
+}
+
+static int release(void *arg)
+{
+    CHECK(*(long *)arg == 1);
+    free(arg);
+    return 0;
+}
+
+static tpool *new_pool(tpool_config config)
+{
+    tpool *pool;
+    config.core_threads = 3;
+    config.queue_capacity = 64;
+    config.reject = TPOOL_REJECT_BLOCK;
+    config.block_timeout = TPOOL_FOREVER;
+    CHECK_OK(tpool_new(&config, &pool));
+    CHECK_OK(tpool_prestart(pool));
+    return pool;
+}
+
+static void through_idleness(tpool *pool, long *count)
+{
+    CHECK_OK(tpool_execute(pool, increment, count));
+    CHECK_OK(tpool_wait_idle(pool, TPOOL_FOREVER));
+    CHECK(*count == 1);
+}
+
+static void through_a_future(tpool *pool, long *count)
+{
+    tpool_task task = {.run = increment, .arg = count, .done = increment_when_done};
+    tpool_future *future;
+    CHECK_OK(tpool_submit(pool, &task, &future));
+    CHECK_OK(finish(future));
+    CHECK(*count == 2);
+}
+
+static void through_a_polled_future(tpool *pool, long *count)
+{
+    tpool_task task = {.run = increment, .arg = count, .priority = TPOOL_PRIORITY_HIGH};
+    tpool_future *future;
+    size_t taken;
+    CHECK_OK(tpool_submit_batch(pool, &task, 1, &future, &taken));
+    while (tpool_future_wait(future, 0, NULL) == TPOOL_TIMEOUT)
+        tpool_sleep(TPOOL_US(10));
+    CHECK(*count == 1);
+    tpool_future_free(future);
+}
+
+static void through_a_group(tpool *pool, long *count)
+{
+    tpool_task task = {.run = increment, .arg = count};
+    long other = 0;
+    CHECK_OK(tpool_group_new(&task.group));
+    CHECK_OK(tpool_submit(pool, &task, NULL));
+    task.arg = &other;
+    CHECK_OK(tpool_submit(pool, &task, NULL));
+    CHECK_OK(tpool_group_wait(task.group, TPOOL_FOREVER));
+    CHECK(*count == 1 && other == 1);
+    tpool_group_free(task.group);
+}
+
+static void through_a_result(tpool *pool, long *count)
+{
+    tpool_task task = {.run = increment, .arg = count};
+    tpool_result result;
+    CHECK_OK(tpool_group_new_with(&(tpool_group_config){.keep_results = true}, &task.group));
+    CHECK_OK(tpool_submit(pool, &task, NULL));
+    CHECK_OK(tpool_group_next(task.group, TPOOL_FOREVER, &result));
+    CHECK(*(long *)result.arg == 1);
+    tpool_group_free(task.group);
+}
+
+static void along_a_lane(tpool *pool, long *count)
+{
+    tpool_task task = {.run = increment, .arg = count, .done = increment_when_done};
+    tpool_future *last;
+    CHECK_OK(tpool_lane_new(pool, &(tpool_lane_config){.queue_capacity = 4}, &task.lane));
+    for (int i = 0; i < 9; i++)
+        CHECK_OK(tpool_submit(pool, &task, NULL));
+    CHECK_OK(tpool_submit(pool, &task, &last));
+    tpool_lane_free(task.lane);
+    CHECK_OK(finish(last));
+    CHECK(*count == 20);
+}
+
+static int fail_the_third_time(void *arg)
+{
+    return ++*(long *)arg == 3;
+}
+
+static void along_a_series(tpool *pool, long *count)
+{
+    tpool_task task = {.run = fail_the_third_time, .arg = count};
+    tpool_future *future;
+    CHECK_OK(tpool_schedule(pool, &task, &(tpool_timer){.period = TPOOL_US(50)}, &future));
+    CHECK(finish(future) == TPOOL_FAILED);
+    CHECK(*count == 3);
+}
+
+static void through_expiry(tpool *pool, long *count)
+{
+    tpool_task task = {
+        .run = increment, .arg = count, .done = increment_when_done, .expire_after = TPOOL_US(50)};
+    tpool_future *future;
+    tpool_pause(pool);
+    CHECK_OK(tpool_submit(pool, &task, &future));
+    CHECK(finish(future) == TPOOL_EXPIRED);
+    CHECK(*count == 1);
+    tpool_unpause(pool);
+}
+
+static int await_a_stop(void *arg)
+{
+    increment(arg);
+    CHECK_OK(tpool_on_stop(increment_in_callback, arg));
+    CHECK(tpool_sleep(TPOOL_FOREVER) == TPOOL_CANCELLED);
+    CHECK_OK(tpool_on_stop(NULL, NULL));
+    return increment(arg);
+}
+
+static void through_a_stop(tpool *pool, long *count)
+{
+    tpool_future *future;
+    CHECK_OK(tpool_submit(pool, &(tpool_task){.run = await_a_stop, .arg = count}, &future));
+    tpool_sleep(TPOOL_US(200));
+    tpool_future_cancel(future);
+    if (finish(future) == TPOOL_CANCELLED)
+        CHECK(*count == 0);
+    else
+        CHECK(*count >= 2);
+}
+
+static int wait_for_a_subtask(void *arg)
+{
+    through_a_future(tpool_current(), arg);
+    return increment(arg);
+}
+
+static void through_a_nested_wait(tpool *pool, long *count)
+{
+    tpool_future *future;
+    CHECK_OK(tpool_submit(pool, &(tpool_task){.run = wait_for_a_subtask, .arg = count}, &future));
+    CHECK_OK(finish(future));
+    CHECK(*count == 3);
+}
+
+static void through_termination(tpool *unused, long *count)
+{
+    (void)unused;
+    tpool *pool =
+        new_pool((tpool_config){.on_terminated = increment_in_callback, .context = count});
+    CHECK_OK(tpool_execute(pool, increment, count));
+    tpool_shutdown(pool);
+    CHECK_OK(tpool_wait_terminated(pool, TPOOL_FOREVER));
+    CHECK(*count == 2);
+    tpool_free(pool);
+}
+
+/* Plain tasks and tasks with records, fast enough that the pool reuses its memory. */
+static void *stream(void *pool)
+{
+    for (int i = 0; i < STREAM; i++) {
+        long *message = malloc(sizeof *message);
+        tpool_future *future = NULL;
+        CHECK(message != NULL);
+        *message = 1;
+        if (i % 4 == 0)
+            CHECK_OK(tpool_submit(pool, &(tpool_task){.run = release, .arg = message}, &future));
+        else
+            CHECK_OK(tpool_execute(pool, release, message));
+        tpool_future_free(future);
+    }
+    return NULL;
+}
+
+int main(void)
+{
+    void (*const hand_overs[])(tpool *, long *) = {
+        through_idleness, through_a_future,      through_a_polled_future, through_a_group,
+        through_a_result, along_a_lane,          along_a_series,          through_expiry,
+        through_a_stop,   through_a_nested_wait, through_termination,
+    };
+    tpool *pool = new_pool((tpool_config){0});
+    for (size_t i = 0; i < sizeof hand_overs / sizeof *hand_overs; i++) {
+        for (int round = 0; round < ROUNDS; round++) {
+            long count = 0;
+            hand_overs[i](pool, &count);
+        }
+    }
+
+    pthread_t submitters[SUBMITTERS];
+    for (int i = 0; i < SUBMITTERS; i++)
+        CHECK(pthread_create(&submitters[i], NULL, stream, pool) == 0);
+    for (int i = 0; i < SUBMITTERS; i++)
+        CHECK(pthread_join(submitters[i], NULL) == 0);
+    tpool_free(pool);
+    return 0;
+}
