@@ -11,6 +11,19 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static atomic_int waiters;
 
+/* The threads that held the lock or waited are not in a forked child. */
+static void forget_waiters(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    pthread_cond_init(&changed, NULL);
+    atomic_store(&waiters, 0);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_waiters);
+}
+
 static int64_t read_clock(clockid_t clock)
 {
     struct timespec time;
@@ -38,7 +51,7 @@ void nap(int64_t duration)
 void poll_again(int64_t give_up, const char *condition, const char *file, int line)
 {
     if (now() > give_up)
-        cr_assert_fail("%s:%d: never became true: %s", file, line, condition);
+        fail_test(file, line, "never became true: %s", condition);
     nap(SECOND / 5000);
 }
 
@@ -87,8 +100,7 @@ void gate_open(gate *barrier)
 void gate_await(gate *barrier, long arrivals)
 {
     if (!counter_reaches(&barrier->arrived, arrivals))
-        cr_assert_fail("%ld of %ld threads reached the gate", counter_get(&barrier->arrived),
-                       arrivals);
+        FAIL_TEST("%ld of %ld threads reached the gate", counter_get(&barrier->arrived), arrivals);
 }
 
 int gate_task(void *barrier)

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "check.h"
 #include "suite.h"
 
 /* How long a test waits for what must happen. Only a failing test waits that long. */
@@ -34,7 +35,7 @@ typedef struct {
 /* Returns the new value. */
 long counter_add(counter *count, long amount);
 long counter_get(counter *count);
-/* Waits for the count to reach a value; false once PATIENCE runs out. For any thread. */
+/* Waits for the count to reach a value; false once PATIENCE runs out. */
 bool counter_reaches(counter *count, long value);
 
 typedef struct {

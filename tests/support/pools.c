@@ -1,21 +1,11 @@
 #include "pools.h"
 
-#include <inttypes.h>
-
 void assert_status(tpool_status actual, tpool_status expected, const char *expression,
                    const char *file, int line)
 {
     if (actual != expected)
-        cr_assert_fail("%s:%d: %s gave \"%s\", not \"%s\"", file, line, expression,
-                       tpool_strerror(actual), tpool_strerror(expected));
-}
-
-void assert_equal(int64_t actual, int64_t expected, const char *expression, const char *file,
-                  int line)
-{
-    if (actual != expected)
-        cr_assert_fail("%s:%d: %s is %" PRId64 ", not %" PRId64, file, line, expression, actual,
-                       expected);
+        fail_test(file, line, "%s gave \"%s\", not \"%s\"", expression, tpool_strerror(actual),
+                  tpool_strerror(expected));
 }
 
 tpool *new_pool(const tpool_config *config)
@@ -23,19 +13,29 @@ tpool *new_pool(const tpool_config *config)
     tpool *pool;
     tpool_status status = tpool_new(config, &pool);
     if (status != TPOOL_OK)
-        cr_assert_fail("tpool_new: %s", status == TPOOL_INVALID ? tpool_config_error(config)
-                                                                : tpool_strerror(status));
+        FAIL_TEST("tpool_new: %s",
+                  status == TPOOL_INVALID ? tpool_config_error(config) : tpool_strerror(status));
     return pool;
+}
+
+tpool *held_pool(gate *barrier, const tpool_config *config)
+{
+    tpool *pool = new_pool(config);
+    tpool_config actual = config_of(pool);
+    hold_workers(pool, barrier, actual.core_threads ? actual.core_threads : actual.max_threads);
+    return pool;
+}
+
+void open_and_free(gate *barrier, tpool *pool)
+{
+    gate_open(barrier);
+    tpool_free(pool);
 }
 
 tpool *warm_pool(const tpool_config *config)
 {
-    tpool *pool = new_pool(config);
-    tpool_config actual;
-    tpool_get_config(pool, &actual);
-
     gate warm_up = {0};
-    hold_workers(pool, &warm_up, actual.core_threads ? actual.core_threads : actual.max_threads);
+    tpool *pool = held_pool(&warm_up, config);
     gate_open(&warm_up);
     ASSERT_OK(tpool_wait_idle(pool, PATIENCE));
     nap(A_MOMENT);
@@ -49,6 +49,46 @@ void hold_workers(tpool *pool, gate *barrier, unsigned count)
     for (unsigned i = 0; i < count; i++)
         ASSERT_OK(tpool_submit(pool, &task, NULL));
     gate_await(barrier, arrivals);
+}
+
+size_t fill_pool(tpool *pool, tpool_fn run, void *arg)
+{
+    tpool_task task = {.run = run, .arg = arg};
+    size_t taken = 0;
+    tpool_status status;
+    while ((status = tpool_submit_with(pool, &task, TPOOL_REJECT_FAIL, 0, NULL)) == TPOOL_OK)
+        ASSERT_LE(++taken, 1000000);
+    ASSERT_STATUS(status, TPOOL_FULL);
+    return taken;
+}
+
+tpool_group *new_group(const tpool_group_config *config)
+{
+    tpool_group *group;
+    ASSERT_OK(tpool_group_new_with(config, &group));
+    return group;
+}
+
+tpool_group_stats group_stats_of(tpool_group *group)
+{
+    tpool_group_stats stats;
+    tpool_group_get_stats(group, &stats);
+    return stats;
+}
+
+tpool_lane *new_lane(tpool *pool, unsigned max_active, size_t queue_capacity)
+{
+    tpool_lane_config config = {.max_active = max_active, .queue_capacity = queue_capacity};
+    tpool_lane *lane;
+    ASSERT_OK(tpool_lane_new(pool, &config, &lane));
+    return lane;
+}
+
+tpool_config config_of(tpool *pool)
+{
+    tpool_config config;
+    tpool_get_config(pool, &config);
+    return config;
 }
 
 tpool_stats stats_of(tpool *pool)

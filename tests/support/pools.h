@@ -1,5 +1,4 @@
-/* Pools in a known state. These fail the test if they cannot deliver, so call them on its thread.
- */
+/* Pools in a known state. These calls fail the test if they cannot deliver. */
 #ifndef TESTS_SUPPORT_POOLS_H
 #define TESTS_SUPPORT_POOLS_H
 
@@ -7,16 +6,11 @@
 
 #include "gate.h"
 
-/* Both report only on failure, so that they are cheap enough for loops. */
 #define ASSERT_STATUS(actual, expected)                                                            \
     assert_status((actual), (expected), #actual, __FILE__, __LINE__)
-#define ASSERT_EQ(actual, expected)                                                                \
-    assert_equal((int64_t)(actual), (int64_t)(expected), #actual, __FILE__, __LINE__)
 #define ASSERT_OK(...) assert_status((__VA_ARGS__), TPOOL_OK, #__VA_ARGS__, __FILE__, __LINE__)
 void assert_status(tpool_status actual, tpool_status expected, const char *expression,
                    const char *file, int line);
-void assert_equal(int64_t actual, int64_t expected, const char *expression, const char *file,
-                  int line);
 
 /* Long enough for a wrong pool to show itself in a test that something does not happen, and for
  * an idle worker to park. No test fails because it was too short. */
@@ -25,15 +19,28 @@ void assert_equal(int64_t actual, int64_t expected, const char *expression, cons
 /* NEW_POOL(.max_threads = 2, .queue_capacity = 1) */
 #define NEW_POOL(...) new_pool(&(tpool_config){__VA_ARGS__})
 #define WARM_POOL(...) warm_pool(&(tpool_config){__VA_ARGS__})
+#define HELD_POOL(barrier, ...) held_pool(barrier, &(tpool_config){__VA_ARGS__})
 
 tpool *new_pool(const tpool_config *config);
 /* A pool whose core threads (all, if it has no core) have each run one task and parked. A fresh
  * pool starts a thread for each task, which hides most faults of admission. */
 tpool *warm_pool(const tpool_config *config);
+/* A pool whose core threads (all, if it has no core) are each stuck in a task at the gate. */
+tpool *held_pool(gate *barrier, const tpool_config *config);
+void open_and_free(gate *barrier, tpool *pool);
 
 /* Submits that many gate tasks and waits until all are running. */
 void hold_workers(tpool *pool, gate *barrier, unsigned count);
 
+/* Submits plain tasks until the pool is full; returns how many it took. */
+size_t fill_pool(tpool *pool, tpool_fn run, void *arg);
+
+#define NEW_GROUP(...) new_group(&(tpool_group_config){__VA_ARGS__})
+tpool_group *new_group(const tpool_group_config *config);
+tpool_group_stats group_stats_of(tpool_group *group);
+tpool_lane *new_lane(tpool *pool, unsigned max_active, size_t queue_capacity);
+
+tpool_config config_of(tpool *pool);
 /* Also checks that the counters add up. */
 tpool_stats stats_of(tpool *pool);
 

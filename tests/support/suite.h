@@ -1,5 +1,5 @@
-/* What every file of Criterion tests includes. Assert only on the test's own thread: on any other,
- * a failed assertion crashes or hangs. */
+/* What every file of Criterion tests includes. Use Criterion's assertions only on the test's own
+ * thread: on any other, a failed one crashes or hangs. Those of check.h work anywhere. */
 #ifndef TESTS_SUPPORT_SUITE_H
 #define TESTS_SUPPORT_SUITE_H
 
