@@ -86,7 +86,7 @@ function write_page(page,    out, count, paragraphs, i, description, returns, fi
         else
             description = description (i == 1 ? "" : ".PP\n") prose(paragraphs[i])
     }
-    out = title(names[page], 3) ".SH NAME\n" wrap(names[page] " \\- " summary(page), "", "")
+    out = title(names[page], 3) ".SH NAME\n" wrap(names[page] " \\- " summary(page), " ", "")
     out = out ".SH LIBRARY\nlibtpool (\\-ltpool)\n.SH SYNOPSIS\n"
     if (is_type(declarations[page]))
         out = out code("#include <tpool.h>\n\n" declarations[page])
@@ -120,23 +120,13 @@ function print_index(    page)
     }
 }
 
-# A function as its callers think of it, with as many parameters to a line as fit.
-function prototype(declaration,    count, parameters, i, line, out)
+# A function as its callers think of it, on one line.
+function prototype(declaration)
 {
     gsub(/TPOOL_API |TPOOL_MUST_CHECK |static inline |;/, "", declaration)
     gsub(/\n */, " ", declaration)
-    sub(/ $/, ";", declaration)
-    count = split(declaration, parameters, ", ")
-    line = parameters[1]
-    for (i = 2; i <= count; i++) {
-        if (length(line ", " parameters[i]) < WIDTH) {
-            line = line ", " parameters[i]
-        } else {
-            out = out line ",\n"
-            line = "        " parameters[i]
-        }
-    }
-    return out line "\n"
+    sub(/ $/, ";\n", declaration)
+    return declaration
 }
 
 # Declarations, fitted to the width of a page. A comment that does not fit beside its line goes
@@ -160,11 +150,11 @@ function code(text,    count, lines, i, line, indent, start, comment, out)
             if (line != "" && length(line " " comment) <= WIDTH)
                 line = line " " comment
             else
-                out = out wrap(comment, indent, indent "   ")
+                out = out wrap_comment(comment, indent)
             if (line == "")
                 continue
         }
-        out = out (length(line) > WIDTH ? wrap(line, indent, indent "        ") : line "\n")
+        out = out wrap(line, ", ", indent "        ")
     }
     return ".EX\n" literal(substr(out, 1, length(out) - 1)) ".EE\n"
 }
@@ -183,28 +173,34 @@ function literal(text,    count, pieces, i)
 function prose(text,    count, sentences, i, out)
 {
     gsub(/(tpool|TPOOL)_[A-Za-z_]+/, "\\%\\fB&\\fP", text)
+    sub(/^ /, "", text)
     gsub(/\. /, ".\n", text)
     count = split(text, sentences, "\n")
     for (i = 1; i <= count; i++)
-        out = out wrap(sentences[i], "", "")
+        out = out wrap(sentences[i], " ", "")
     return out
 }
 
-function wrap(text, first_indent, indent,    count, words, i, line, out)
+function wrap_comment(comment, indent)
 {
-    count = split(text, words, " ")
-    if (words[count] == "*/") {
-        words[count - 1] = words[count - 1] " */"
-        count--
-    }
-    line = first_indent words[1]
+    sub(/ \*\/$/, "_*/", comment) # so that the end never stands alone
+    comment = wrap(indent comment, " ", indent "   ")
+    sub(/_\*\/\n$/, " */\n", comment)
+    return comment
+}
+
+# Breaks text into lines at a separator that ends in a space, and indents all but the first.
+function wrap(text, separator, indent,    count, pieces, i, line, out)
+{
+    count = split(text, pieces, separator == " " ? "[ ]" : separator)
+    line = pieces[1]
     for (i = 2; i <= count; i++) {
-        if (length(line " " words[i]) <= WIDTH) {
-            line = line " " words[i]
-        } else {
-            out = out line "\n"
-            line = indent words[i]
+        line = line separator
+        if (length(line pieces[i]) > WIDTH) {
+            out = out substr(line, 1, length(line) - 1) "\n"
+            line = indent
         }
+        line = line pieces[i]
     }
     return out line "\n"
 }

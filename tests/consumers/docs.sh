@@ -5,7 +5,7 @@
 source "$(dirname "$0")/common.sh"
 
 documents=("$checkout/README.md" "$checkout"/docs/*.md)
-install_checkout
+install_checkout CC=cc
 
 awk '
     FNR == 1 { language = "" }
