@@ -5,7 +5,8 @@ EXAMPLE_TEST_SOURCES = $(wildcard tests/examples/*.c)
 $(eval $(call criterion_suite,examples,$(EXAMPLE_TEST_SOURCES),\
 	$(EXAMPLE_TEST_OBJECTS) $(BUILD)/libexample.a $(BUILD)/libtpool.a))
 
-$(call objects,tests/examples/process.c): ALL_CPPFLAGS += -DBUILD_DIR='"$(abspath $(BUILD))"'
+$(call objects,$(EXAMPLE_TEST_SOURCES)): ALL_CPPFLAGS += \
+	-DBUILD_DIR='"$(abspath $(BUILD))"' -DSOURCE_DIR='"$(CURDIR)"'
 
 programs: $(BUILD)/tests/examples
 test-examples: all

@@ -12,6 +12,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -199,6 +200,14 @@ int process_stop(struct process *process, int signal_number)
 {
     process_signal(process, signal_number);
     return process_finish(process)->status;
+}
+
+int64_t process_cpu_time(const struct process *process)
+{
+    clockid_t clock;
+    struct timespec used = {0};
+    cr_assert(clock_getcpuclockid(process->pid, &clock) == 0 && clock_gettime(clock, &used) == 0);
+    return used.tv_sec * SECOND + used.tv_nsec;
 }
 
 static size_t count_proc_entries(const struct process *process, const char *folder)

@@ -71,6 +71,7 @@ void process_signal(struct process *process, int signal_number);
 int process_stop(struct process *process, int signal_number);
 
 /* Of a running program. */
+int64_t process_cpu_time(const struct process *process);
 size_t process_thread_count(const struct process *process);
 size_t process_descriptor_count(const struct process *process);
 
