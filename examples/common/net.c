@@ -88,16 +88,21 @@ static int attach_listener(int fd, const struct addrinfo *address, struct net_li
     return listen(fd, SOMAXCONN);
 }
 
+int net_await_connected(int fd, struct net_limit limit)
+{
+    int error;
+    socklen_t size = sizeof error;
+    if (net_wait(fd, POLLOUT, limit) != 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) != 0)
+        return -1;
+    return error == 0 ? 0 : fail_with(error);
+}
+
 static int attach_client(int fd, const struct addrinfo *address, struct net_limit limit)
 {
     if (connect(fd, address->ai_addr, address->ai_addrlen) == 0)
         return 0;
-    int error;
-    socklen_t size = sizeof error;
-    if (errno != EINPROGRESS || net_wait(fd, POLLOUT, limit) != 0 ||
-        getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) != 0)
-        return -1;
-    return error == 0 ? 0 : fail_with(error);
+    return errno == EINPROGRESS ? net_await_connected(fd, limit) : -1;
 }
 
 int net_listen(const char *host, unsigned port)

@@ -39,6 +39,9 @@ int net_accept(int listener);
 /* Tries each of the host's addresses in turn. Looking up a name is not subject to the limit. */
 int net_connect(const char *host, unsigned port, struct net_limit limit);
 
+/* Waits for a connect that is in progress, and returns 0. */
+int net_await_connected(int fd, struct net_limit limit);
+
 /* Waits for poll events, or for an error on fd, and returns 0. A limit that has been reached fails
  * the call even if fd is ready, so a peer that never pauses cannot outlast it. */
 int net_wait(int fd, short events, struct net_limit limit);
