@@ -81,6 +81,13 @@ static void update_capture(struct capture *capture)
     capture->size = size;
 }
 
+static int open_output(const char *path, const struct capture *capture)
+{
+    int fd = path ? open(path, O_WRONLY | O_NOCTTY) : dup(capture->fd);
+    cr_assert_geq(fd, 0);
+    return fd;
+}
+
 /* Runs between fork and exec, so it makes only system calls. */
 static _Noreturn void become_program(const char *path, const struct launch *launch,
                                      const int streams[3], pid_t parent)
@@ -114,17 +121,16 @@ struct process *process_start(const struct launch *launch)
     const char *input = launch->input ? launch->input : "";
     int streams[3] = {
         memory_file(input, launch->input_size ? launch->input_size : strlen(input)),
-        process->out.fd,
-        launch->stderr_path ? open(launch->stderr_path, O_WRONLY | O_NOCTTY) : dup(process->err.fd),
+        open_output(launch->stdout_path, &process->out),
+        open_output(launch->stderr_path, &process->err),
     };
-    cr_assert_geq(streams[2], 0);
     pid_t parent = getpid();
     process->pid = fork();
     if (process->pid == 0)
         become_program(path, launch, streams, parent);
     cr_assert_gt(process->pid, 0, "cannot start %s", process->name);
-    close(streams[0]);
-    close(streams[2]);
+    for (size_t i = 0; i < 3; i++)
+        close(streams[i]);
     process_running(process);
     return process;
 }

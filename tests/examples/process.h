@@ -36,7 +36,8 @@ struct launch {
     const char *input;         /* standard input; NULL: empty */
     size_t input_size;         /* 0: the length of input */
     unsigned descriptor_limit; /* soft and hard; 0: inherited */
-    const char *stderr_path;   /* such as a terminal, in place of the capture */
+    /* Such as a terminal, in place of the capture. */
+    const char *stdout_path, *stderr_path;
 };
 
 #define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
