@@ -38,6 +38,7 @@ $(BUILD)/tests/$(1): $(call objects,$(2)) $(TEST_SETUP) $(TEST_SUPPORT) $(3)
 	$$(LINK) $$(CRITERION_LIBS) $$(TEST_LIBS)
 
 .PHONY: test-$(1)
+programs: $(BUILD)/tests/$(1)
 test: test-$(1)
 test-$(1): $(BUILD)/tests/$(1)
 	$(BUILD)/tests/$(1) $$(TEST_ARGS)

@@ -25,7 +25,7 @@ void start_blocked_call(background *caller, tpool_status (*call)(void *arg), voi
     ASSERT_THAT(!has_returned(caller));
 }
 
-static tpool_status call_submit(void *arg)
+tpool_status call_submit(void *arg)
 {
     probe *subject = arg;
     return submit(subject->pool, subject);

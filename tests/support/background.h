@@ -22,6 +22,7 @@ bool has_returned(background *caller);
 tpool_status finish_call(background *caller);
 
 /* Calls to make. The waits have no time limit. */
+tpool_status call_submit(void *subject); /* to the pool named in the probe */
 tpool_status call_free(void *pool);
 tpool_status call_wait_idle(void *pool);
 tpool_status call_wait_terminated(void *pool);

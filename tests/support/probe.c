@@ -101,3 +101,14 @@ void expect_no_stop(probe *self)
     (void)self;
     ASSERT_THAT(!tpool_stop_requested());
 }
+
+void submit_follower(probe *self)
+{
+    ASSERT_OK(submit(self->pool, self->context));
+}
+
+int share_context(void **worker_data, void *context)
+{
+    *worker_data = context;
+    return 0;
+}

@@ -64,5 +64,9 @@ void run_in(tpool *pool, void (*body)(probe *self), void *context);
 /* Bodies for in_run. */
 void sleep_until_stopped(probe *self);
 void expect_no_stop(probe *self);
+void submit_follower(probe *self); /* submits the probe in context */
+
+/* An on_thread_start that gives each worker the factory's context as its data. */
+int share_context(void **worker_data, void *context);
 
 #endif
