@@ -1,0 +1,33 @@
+/* No pool at all: the time that the tasks would take with perfect use of the cores. */
+#include "runner/runner.h"
+
+static bool run_at_once(void *arg)
+{
+    return tally_task(arg) == 0;
+}
+
+static submit_fn open_nothing(const struct job *job, task_fn run)
+{
+    (void)job;
+    (void)run;
+    return run_at_once;
+}
+
+static void close_nothing(void)
+{
+}
+
+/* All the cores work, so that they run at the speed that a pool would get from them. The wall
+ * time comes from the CPU time, so that an uneven finish does not lower the bar. */
+static void perfect_stream(const struct job *job, double *result)
+{
+    struct job spread = *job;
+    spread.producers = job->workers < cpu_count() ? job->workers : cpu_count();
+    stream(&spread, result);
+    result[WALL] = result[CPU] / spread.producers;
+}
+
+static const struct workload workloads[] = {{"stream", perfect_stream}, {NULL, NULL}};
+
+const struct adapter adapter = {
+    .open = open_nothing, .close = close_nothing, .workloads = workloads};
