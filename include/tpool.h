@@ -167,7 +167,7 @@ typedef struct tpool_config {
     bool shed;
     tpool_duration shed_target;   /* 0: the mean run time, at least 5 ms */
     tpool_duration shed_interval; /* 0: twenty targets */
-    size_t max_timers;            /* limit on unfinished timers; 0: 4,000,000 */
+    size_t max_timers;            /* pending, or periodic and not ended; 0: 4,000,000 */
 
     /* A custom policy. Runs on the submitter, may log or sleep, and picks the policy to apply if
      * the pool is then still full. TPOOL_REJECT_BLOCK waits for block_timeout, so set that. */

@@ -1,5 +1,5 @@
-/* Everything that the library asks of the machine. No other part of lib/ has an #ifdef, or uses an
- * atomic, a lock, a wait, a clock, a thread or the heap except through these names.
+/* Everything that the library asks of the machine. No other part of lib/ has a conditional, or uses
+ * an atomic, a lock, a wait, a clock, a thread or the heap except through these names.
  *
  * A build that defines TPOOL_PLATFORM_HEADER replaces native.h with that file, and the .c files of
  * this folder with its own. The deterministic scheduler in tests/ does so. */
@@ -15,7 +15,6 @@
 #define TPOOL__UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define TPOOL__NOINLINE __attribute__((noinline))
 #define TPOOL__INLINE inline __attribute__((always_inline))
-#define TPOOL__INTERNAL __attribute__((visibility("hidden")))
 
 /* Data this far apart never shares a cache line or a prefetched pair of them. */
 #define TPOOL__APART 128
@@ -30,10 +29,15 @@ typedef struct {
 
 struct tpool__frame;
 
+/* How spinning has gone lately; see spin.h. */
+struct tpool__spin_record {
+    unsigned skip, penalty;
+};
+
 /* What the library keeps for each thread; zero at first. */
 struct tpool__local {
     struct tpool__frame *frame;
-    bool waits_are_long;
+    struct tpool__spin_record spin;
 };
 
 /* native.h, or its replacement, provides these types, and these as functions or inline:
@@ -84,13 +88,15 @@ void *tpool__alloc(size_t size);
 void *tpool__alloc_zeroed(size_t size);
 void tpool__dealloc(void *memory);
 
-/* Uses the factory's spawn, context, stack_size and signal_mask. */
+/* Uses the factory's spawn, context and stack_size. The thread starts with signals blocked. */
 bool tpool__thread_start(tpool__thread *thread, const tpool_thread_factory *factory,
                          void *(*start)(void *), void *arg);
 /* Waits for a thread to end; given the calling thread, detaches it. */
 void tpool__thread_reap(tpool__thread thread);
 /* Names the calling thread (at most 15 bytes), and makes its timed waits end punctually. */
 void tpool__thread_adopt(const char *name);
+/* Sets the calling thread's mask; NULL blocks all but the fault signals and SIGPROF. */
+void tpool__thread_mask_signals(const sigset_t *mask);
 
 unsigned tpool__usable_cpus(void);
 /* Whether a thread can make progress while another spins. Cheap, unlike tpool__usable_cpus. */

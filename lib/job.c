@@ -1,0 +1,117 @@
+#include "job.h"
+
+#include "group.h"
+#include "pool.h"
+
+#include <string.h>
+
+enum {
+    CACHE_LINE = 64,
+    FIRST_SLAB_JOBS = TPOOL__SLAB_JOBS < 4 ? 1 : 4
+};
+
+static size_t job_size(unsigned flags)
+{
+    if (flags & JOB_SERIES)
+        return sizeof(struct series_job);
+    if (flags & JOB_MANAGED)
+        return sizeof(struct managed_job);
+    return flags & JOB_TIMER ? sizeof(struct timed_job) : sizeof(struct job);
+}
+
+/* Several jobs are aligned, so that a submitter and a worker never share a line by accident. */
+static struct slab *slab_new(tpool *pool, tpool_group *group, size_t count, size_t size)
+{
+    size_t slack = count > 1 ? CACHE_LINE - 1 : 0;
+    char *memory = tpool__alloc_zeroed(slack + sizeof(struct slab) + count * size);
+    if (!memory)
+        return NULL;
+    struct slab *slab = (struct slab *)(void *)(memory + ((0 - (uintptr_t)memory) & slack));
+    tpool__store(&slab->holders, count, memory_order_relaxed);
+    slab->pool = pool;
+    slab->group = group;
+    slab->memory = memory;
+    slab->count = count;
+    pool_retain(pool);
+    if (group)
+        tpool__group_add_slab(group, slab);
+    return slab;
+}
+
+static struct job *cut_from_slab(struct slab_cursor *cursor, tpool *pool, tpool_group *group)
+{
+    if (!cursor->slab) {
+        size_t count = cursor->last_count ? cursor->last_count * 2 : FIRST_SLAB_JOBS;
+        if (count > TPOOL__SLAB_JOBS)
+            count = TPOOL__SLAB_JOBS;
+        *cursor = (struct slab_cursor){slab_new(pool, group, count, sizeof(struct job)), 0, count};
+        if (!cursor->slab)
+            return NULL;
+    }
+    struct job *job = &slab_jobs(cursor->slab)[cursor->used++];
+    job->slab_index = (uint8_t)cursor->used;
+    if (cursor->used == cursor->last_count)
+        cursor->slab = NULL;
+    return job;
+}
+
+/* Long-lived jobs stand alone, so that each gives its memory back when it ends. */
+static struct job *allocate_alone(tpool *pool, tpool_group *group, size_t size)
+{
+    if (group) {
+        struct slab *slab = slab_new(pool, group, 1, size);
+        if (!slab)
+            return NULL;
+        slab_jobs(slab)->slab_index = 1;
+        return slab_jobs(slab);
+    }
+    struct job *job = tpool__alloc(size);
+    if (!job)
+        return NULL;
+    memset(job, 0, size);
+    pool_retain(pool);
+    return job;
+}
+
+struct job *tpool__job_new(struct slab_cursor *cursor, tpool *pool, tpool_group *group,
+                           unsigned flags)
+{
+    size_t size = job_size(flags);
+    struct job *job = cursor && size == sizeof(struct job) ? cut_from_slab(cursor, pool, group)
+                                                           : allocate_alone(pool, group, size);
+    if (job) {
+        job->pool = pool;
+        job->group = group;
+        job->flags = (uint8_t)flags;
+    }
+    return job;
+}
+
+void tpool__job_free(struct job *job)
+{
+    if (job->slab_index) {
+        tpool__slab_release(job_slab(job), 1);
+        return;
+    }
+    tpool *pool = job->pool;
+    tpool__dealloc(job);
+    tpool__pool_release(pool);
+}
+
+void tpool__slab_release(struct slab *slab, uint64_t holders)
+{
+    if (tpool__sub(&slab->holders, holders, memory_order_acq_rel) != holders)
+        return;
+    tpool *pool = slab->pool;
+    if (slab->group)
+        tpool__group_remove_slab(slab->group, slab);
+    tpool__dealloc(slab->memory);
+    tpool__pool_release(pool);
+}
+
+void tpool__slab_cursor_close(struct slab_cursor *cursor)
+{
+    if (cursor->slab)
+        tpool__slab_release(cursor->slab, cursor->last_count - cursor->used);
+    *cursor = (struct slab_cursor){0};
+}

@@ -1,0 +1,151 @@
+/* Futexes, eventfd, affinity and thread names. */
+#include "platform.h"
+
+#if TPOOL__LINUX
+#include "cgroup.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* From the kernel's stable interface: <linux/futex.h> does not come with every libc. */
+enum {
+    WAKE_PRIVATE = 1 | 128,
+    WAIT_UNTIL_PRIVATE = 9 | 128,
+    MATCH_ANY = -1
+};
+
+/* False at the deadline. It may also return early, for no reason. */
+static bool futex_wait(_Atomic uint32_t *word, uint32_t expected, tpool__time deadline)
+{
+    /* SYS_futex takes longs, whatever the libc's time_t is. */
+    long until[2] = {(long)(deadline / TPOOL_SEC(1)), (long)(deadline % TPOOL_SEC(1))};
+    bool timed = deadline / TPOOL_SEC(1) < INT32_MAX;
+    int callers_errno = errno;
+    bool timed_out = syscall(SYS_futex, word, WAIT_UNTIL_PRIVATE, expected, timed ? until : NULL,
+                             NULL, MATCH_ANY) != 0 &&
+                     errno == ETIMEDOUT;
+    errno = callers_errno;
+    return !timed_out;
+}
+
+/* The word may be freed by now. Every futex user tolerates the stray wake-up that this can give. */
+void tpool__futex_wake(_Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, WAKE_PRIVATE, 1);
+}
+
+static void lock_after_backoff(tpool__mutex *mutex, unsigned pauses)
+{
+    for (; pauses <= 256; pauses *= 2) {
+        tpool__relax(pauses);
+        if (atomic_load_explicit(&mutex->state, memory_order_relaxed) == TPOOL__UNLOCKED &&
+            tpool__mutex_try(mutex))
+            return;
+    }
+    while (atomic_exchange_explicit(&mutex->state, TPOOL__CONTENDED, memory_order_acquire) !=
+           TPOOL__UNLOCKED)
+        futex_wait(&mutex->state, TPOOL__CONTENDED, TPOOL_FOREVER);
+    TPOOL__TSAN(__tsan_acquire, mutex);
+}
+
+void tpool__mutex_lock_contended(tpool__mutex *mutex)
+{
+    lock_after_backoff(mutex, 2);
+}
+
+void tpool__mutex_lock_patiently(tpool__mutex *mutex)
+{
+    if (!tpool__mutex_try(mutex))
+        lock_after_backoff(mutex, 64);
+}
+
+enum {
+    SIGNAL_CLEAR,
+    SIGNAL_POSTED,
+    SIGNAL_ASLEEP
+};
+
+void tpool__signal_init(tpool__signal *signal)
+{
+    atomic_init(&signal->state, SIGNAL_CLEAR);
+}
+
+void tpool__signal_destroy(tpool__signal *signal)
+{
+    (void)signal;
+}
+
+void tpool__signal_post(tpool__signal *signal)
+{
+    TPOOL__TSAN(__tsan_release, signal);
+    if (atomic_exchange_explicit(&signal->state, SIGNAL_POSTED, memory_order_release) ==
+        SIGNAL_ASLEEP)
+        tpool__futex_wake(&signal->state);
+}
+
+bool tpool__signal_wait(tpool__signal *signal, tpool__time deadline)
+{
+    uint32_t state = SIGNAL_CLEAR;
+    if (atomic_compare_exchange_strong_explicit(&signal->state, &state, SIGNAL_ASLEEP,
+                                                memory_order_relaxed, memory_order_relaxed))
+        while (futex_wait(&signal->state, SIGNAL_ASLEEP, deadline) &&
+               atomic_load_explicit(&signal->state, memory_order_relaxed) == SIGNAL_ASLEEP) {
+        }
+    state = atomic_exchange_explicit(&signal->state, SIGNAL_CLEAR, memory_order_acquire);
+    TPOOL__TSAN(__tsan_acquire, signal);
+    return state == SIGNAL_POSTED;
+}
+
+void tpool__thread_adopt(const char *name)
+{
+    prctl(PR_SET_NAME, name);
+    /* By default the kernel may end a timed wait 50 us late. */
+    prctl(PR_SET_TIMERSLACK, 1UL);
+}
+
+static unsigned affinity_cpus(void)
+{
+    cpu_set_t sets[8]; /* 8,192 CPUs, the most that the kernel can be built for */
+    if (sched_getaffinity(0, sizeof sets, sets) != 0)
+        return 1;
+    return (unsigned)CPU_COUNT_S(sizeof sets, sets);
+}
+
+unsigned tpool__usable_cpus(void)
+{
+    unsigned cpus = affinity_cpus();
+    unsigned quota = tpool__cgroup_cpus("/proc/self/cgroup", "/proc/self/mountinfo");
+    return quota != 0 && quota < cpus ? quota : cpus;
+}
+
+bool tpool__multiple_cpus(void)
+{
+    return affinity_cpus() > 1;
+}
+
+bool tpool__pollable_open(tpool__pollable *pollable)
+{
+    pollable->read_fd = pollable->write_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return pollable->read_fd >= 0;
+}
+
+void tpool__pollable_set(tpool__pollable *pollable, bool readable)
+{
+    eventfd_t count;
+    if (readable)
+        eventfd_write(pollable->write_fd, 1);
+    else
+        eventfd_read(pollable->read_fd, &count);
+}
+
+void tpool__pollable_close(tpool__pollable *pollable)
+{
+    close(pollable->read_fd);
+}
+
+#endif

@@ -1,0 +1,228 @@
+/* The inline half of the real platform. platform.h lists what it must provide. */
+#ifndef TPOOL_NATIVE_H
+#define TPOOL_NATIVE_H
+
+#if defined(__linux__) && !defined(TPOOL_POSIX)
+#define TPOOL__LINUX 1
+#else
+#define TPOOL__LINUX 0
+#endif
+
+#define TPOOL__SEGMENT_SLOTS 512
+#define TPOOL__SLAB_JOBS 32
+
+#ifdef TPOOL_DEBUG
+#include <assert.h>
+#define TPOOL__ASSERT(condition) assert(condition)
+#else
+#define TPOOL__ASSERT(condition) ((void)sizeof(condition))
+#endif
+
+#if defined(__SANITIZE_THREAD__) || !defined(__ELF__)
+#define TPOOL__TELL_TSAN 0
+#elif defined(__has_feature)
+#define TPOOL__TELL_TSAN !__has_feature(thread_sanitizer)
+#else
+#define TPOOL__TELL_TSAN 1
+#endif
+
+/* A program built with ThreadSanitizer cannot see the atomics of an uninstrumented library, so each
+ * acquire and release is reported to it. In any other program these weak symbols are null. */
+#if TPOOL__TELL_TSAN
+void __tsan_acquire(void *address) __attribute__((weak, cold));
+void __tsan_release(void *address) __attribute__((weak, cold));
+#define TPOOL__TSAN(function, address)                                                             \
+    (TPOOL__UNLIKELY(function) ? (function)((void *)(address)) : (void)0)
+#else
+#define TPOOL__TSAN(function, address) ((void)(address))
+#endif
+
+static TPOOL__INLINE void tpool__before_write(const void *address, memory_order order)
+{
+    if (order != memory_order_relaxed && order != memory_order_acquire)
+        TPOOL__TSAN(__tsan_release, address);
+}
+
+static TPOOL__INLINE uint64_t tpool__after_read(const void *address, memory_order order,
+                                                uint64_t value)
+{
+    if (order != memory_order_relaxed && order != memory_order_release)
+        TPOOL__TSAN(__tsan_acquire, address);
+    return value;
+}
+
+static TPOOL__INLINE uint64_t tpool__load(const tpool__atomic *atomic, memory_order order)
+{
+    return tpool__after_read(atomic, order, atomic_load_explicit(&atomic->value, order));
+}
+
+static TPOOL__INLINE void tpool__store(tpool__atomic *atomic, uint64_t value, memory_order order)
+{
+    tpool__before_write(atomic, order);
+    atomic_store_explicit(&atomic->value, value, order);
+}
+
+static TPOOL__INLINE uint64_t tpool__add(tpool__atomic *atomic, uint64_t value, memory_order order)
+{
+    tpool__before_write(atomic, order);
+    return tpool__after_read(atomic, order,
+                             atomic_fetch_add_explicit(&atomic->value, value, order));
+}
+
+static TPOOL__INLINE uint64_t tpool__sub(tpool__atomic *atomic, uint64_t value, memory_order order)
+{
+    return tpool__add(atomic, 0 - value, order);
+}
+
+static TPOOL__INLINE uint64_t tpool__or(tpool__atomic *atomic, uint64_t value, memory_order order)
+{
+    tpool__before_write(atomic, order);
+    return tpool__after_read(atomic, order, atomic_fetch_or_explicit(&atomic->value, value, order));
+}
+
+static TPOOL__INLINE bool tpool__cas(tpool__atomic *atomic, uint64_t *expected, uint64_t value)
+{
+    uint64_t seen = *expected;
+    tpool__before_write(atomic, memory_order_release);
+    bool swapped = atomic_compare_exchange_strong_explicit(
+        &atomic->value, &seen, value, memory_order_acq_rel, memory_order_acquire);
+    *expected = tpool__after_read(atomic, memory_order_acquire, seen);
+    return swapped;
+}
+
+static TPOOL__INLINE void tpool__relax(unsigned count)
+{
+    while (count-- > 0) {
+#if defined(__x86_64__) || defined(__i386__)
+        __builtin_ia32_pause();
+#elif defined(__aarch64__)
+        __asm__ volatile("isb");
+#else
+        __asm__ volatile("");
+#endif
+    }
+}
+
+static TPOOL__INLINE void tpool__prefetch(const void *address)
+{
+    __builtin_prefetch(address, 0);
+}
+
+static TPOOL__INLINE void tpool__prefetch_write(const void *address)
+{
+#ifdef __x86_64__
+    /* Without -march the builtin gives a read prefetch; every x86-64 accepts this one. */
+    __asm__("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
+typedef pthread_t tpool__thread;
+
+static inline uint64_t tpool__thread_id(void)
+{
+    return (uint64_t)(uintptr_t)pthread_self();
+}
+
+/* Written only in a new child, which has one thread. */
+extern __attribute__((visibility("hidden"))) uint64_t tpool__forks;
+
+static inline uint64_t tpool__fork_count(void)
+{
+    return tpool__forks;
+}
+
+extern __attribute__((visibility("hidden"))) _Thread_local struct tpool__local tpool__this_thread;
+
+static inline struct tpool__local *tpool__local(void)
+{
+    return &tpool__this_thread;
+}
+
+#if TPOOL__LINUX
+
+enum {
+    TPOOL__UNLOCKED,
+    TPOOL__LOCKED,
+    TPOOL__CONTENDED
+};
+
+typedef struct {
+    _Atomic uint32_t state;
+} tpool__mutex, tpool__signal;
+
+void tpool__mutex_lock_contended(tpool__mutex *mutex);
+void tpool__futex_wake(_Atomic uint32_t *word);
+
+static inline void tpool__mutex_init(tpool__mutex *mutex)
+{
+    atomic_init(&mutex->state, TPOOL__UNLOCKED);
+}
+
+static inline void tpool__mutex_destroy(tpool__mutex *mutex)
+{
+    (void)mutex;
+}
+
+static TPOOL__INLINE bool tpool__mutex_try(tpool__mutex *mutex)
+{
+    uint32_t expected = TPOOL__UNLOCKED;
+    if (!atomic_compare_exchange_strong_explicit(&mutex->state, &expected, TPOOL__LOCKED,
+                                                 memory_order_acquire, memory_order_relaxed))
+        return false;
+    TPOOL__TSAN(__tsan_acquire, mutex);
+    return true;
+}
+
+static TPOOL__INLINE void tpool__mutex_lock(tpool__mutex *mutex)
+{
+    if (TPOOL__UNLIKELY(!tpool__mutex_try(mutex)))
+        tpool__mutex_lock_contended(mutex);
+}
+
+static TPOOL__INLINE void tpool__mutex_unlock(tpool__mutex *mutex)
+{
+    TPOOL__TSAN(__tsan_release, mutex);
+    if (TPOOL__UNLIKELY(atomic_exchange_explicit(&mutex->state, TPOOL__UNLOCKED,
+                                                 memory_order_release) == TPOOL__CONTENDED))
+        tpool__futex_wake(&mutex->state);
+}
+
+#else
+
+typedef pthread_mutex_t tpool__mutex;
+
+typedef struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t cond;
+    bool posted;
+} tpool__signal;
+
+static inline void tpool__mutex_init(tpool__mutex *mutex)
+{
+    pthread_mutex_init(mutex, NULL);
+}
+
+static inline void tpool__mutex_destroy(tpool__mutex *mutex)
+{
+    pthread_mutex_destroy(mutex);
+}
+
+static inline bool tpool__mutex_try(tpool__mutex *mutex)
+{
+    return pthread_mutex_trylock(mutex) == 0;
+}
+
+static inline void tpool__mutex_lock(tpool__mutex *mutex)
+{
+    pthread_mutex_lock(mutex);
+}
+
+static inline void tpool__mutex_unlock(tpool__mutex *mutex)
+{
+    pthread_mutex_unlock(mutex);
+}
+
+#endif
+#endif
