@@ -1,0 +1,53 @@
+/* An HTTP/1.1 GET, one connection a request. */
+#ifndef FANOUT_HTTP_H
+#define FANOUT_HTTP_H
+
+#include "url.h"
+
+#include <sys/types.h>
+#include <tpool.h>
+
+/* For the headers with those of any 1xx before them, for the trailers, and for a chunk's size. */
+#define HTTP_MAX_HEADERS ((size_t)64 * 1024)
+
+enum http_error {
+    HTTP_OK,
+    HTTP_SYSTEM_ERROR,
+    HTTP_TIMED_OUT,
+    HTTP_INTERRUPTED,
+    HTTP_NO_RESPONSE,
+    HTTP_TRUNCATED,
+    HTTP_MALFORMED,
+    HTTP_UNKNOWN_ENCODING,
+    HTTP_HEADERS_TOO_LARGE,
+    HTTP_BODY_TOO_LARGE,
+};
+
+struct http_options {
+    tpool_duration timeout; /* for all of a request, from the name lookup to the last byte */
+    size_t max_body;
+    bool keep_body; /* else it is only counted */
+    tpool *resolver;
+};
+
+/* After an error, the other fields hold what had arrived. */
+struct http_response {
+    enum http_error error;
+    int system_error; /* with HTTP_SYSTEM_ERROR */
+    unsigned status;  /* 0 before a final status line */
+    tpool_duration retry_after;
+    size_t body_size;
+    char *body; /* the caller frees it; NULL if empty or not kept */
+};
+
+/* Call it in a task. A request to stop that task ends it as HTTP_INTERRUPTED. */
+struct http_response http_get(const struct url *url, const struct http_options *options);
+
+/* The parser alone. source behaves like read(2). */
+typedef ssize_t http_source(void *context, void *buffer, size_t size);
+struct http_response http_read_response(http_source *source, void *context,
+                                        const struct http_options *options);
+
+const char *http_error_text(const struct http_response *response);
+
+#endif

@@ -1,0 +1,25 @@
+#ifndef FANOUT_SETTINGS_H
+#define FANOUT_SETTINGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The command line. Durations are nanoseconds. */
+struct settings {
+    const char *path;
+    unsigned concurrency;
+    int64_t timeout;
+    unsigned retries;
+    int64_t backoff, max_backoff;
+    int64_t every;     /* 0: one round */
+    unsigned rounds;   /* 0: no limit */
+    unsigned pause_on; /* 0: never */
+    unsigned pause_rounds;
+    unsigned max_body;
+    bool bodies;
+};
+
+/* Exits after --help or bad usage. */
+struct settings settings_parse(int argc, char **argv);
+
+#endif
