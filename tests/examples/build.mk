@@ -10,3 +10,11 @@ $(call objects,$(EXAMPLE_TEST_SOURCES)): ALL_CPPFLAGS += \
 
 programs: $(BUILD)/tests/examples
 test-examples: all
+
+# fanout with a scripted name lookup.
+$(BUILD)/tests/fanout-fake-dns: $(FANOUT_OBJECTS) $(call objects,tests/examples/fanout/fake_dns.c) \
+		$(FANOUT_LIBRARIES)
+	@mkdir -p $(@D)
+	$(LINK) -Wl,--wrap=getaddrinfo
+
+programs test-examples: $(BUILD)/tests/fanout-fake-dns
