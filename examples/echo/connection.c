@@ -1,0 +1,95 @@
+#include "echo/connection.h"
+
+#include "common/clock.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* Without this limit, a client that always has another line ready would keep a place for good. */
+#define LIFETIME_IN_TIMEOUTS 30
+
+struct connection *connection_new(int fd, int64_t delay, int64_t timeout)
+{
+    struct connection *connection = malloc(sizeof *connection);
+    if (!connection) {
+        close(fd);
+        return NULL;
+    }
+    *connection = (struct connection){
+        .fd = fd,
+        .delay = delay,
+        .timeout = timeout,
+        .made_progress = true,
+        .last_call = clock_after(LIFETIME_IN_TIMEOUTS * timeout),
+    };
+    return connection;
+}
+
+void connection_free(struct connection *connection)
+{
+    close(connection->fd);
+    free(connection->data);
+    free(connection);
+}
+
+size_t connection_unsent(const struct connection *connection)
+{
+    return connection->size - connection->sent;
+}
+
+static bool set_capacity(struct connection *connection, size_t capacity)
+{
+    char *data = realloc(connection->data, capacity);
+    if (!data)
+        return false;
+    connection->data = data;
+    connection->capacity = capacity;
+    return true;
+}
+
+bool connection_append(struct connection *connection, const char *bytes, size_t count)
+{
+    if (count == 0)
+        return true;
+    size_t size = connection->size + count;
+    if (size > connection->capacity && !set_capacity(connection, size + connection->size / 2))
+        return false;
+    memcpy(connection->data + connection->size, bytes, count);
+    connection->size = size;
+    return true;
+}
+
+bool connection_send(struct connection *connection, size_t keep)
+{
+    size_t unsent = connection_unsent(connection);
+    if (unsent <= keep)
+        return true;
+    ssize_t count =
+        send(connection->fd, connection->data + connection->sent, unsent - keep, MSG_NOSIGNAL);
+    if (count < 0)
+        return errno == EAGAIN;
+    connection->sent += (size_t)count;
+    return true;
+}
+
+void connection_shrink(struct connection *connection)
+{
+    if (!connection->data)
+        return;
+    size_t unsent = connection_unsent(connection);
+    memmove(connection->data, connection->data + connection->sent, unsent);
+    connection->sent = 0;
+    connection->size = unsent;
+    set_capacity(connection, unsent + 1); /* never 0, for which realloc may free */
+}
+
+void connection_dismiss(struct connection *connection, const char *line)
+{
+    connection->closing = true;
+    connection->sent = connection->size = 0;
+    if (line && connection_append(connection, line, strlen(line)))
+        connection_append(connection, "\n", 1);
+}
