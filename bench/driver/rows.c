@@ -61,7 +61,8 @@ static const struct row headline[] = {
 };
 
 static const struct row wider[] = {
-    SHAPE("crowd", THREADS(8, 8)), SHAPE("crowd", THREADS(32, 32)), SHAPE("crowd", THREADS(128, 128)),
+    SHAPE("crowd", THREADS(8, 8)), SHAPE("crowd", THREADS(32, 32), .length = 2),
+    SHAPE("crowd", THREADS(128, 128), .length = 4),
     SHAPE("crowd", THREADS(1, 128)), SHAPE("crowd", THREADS(32, 1)),
     SHAPE("crowd-1us", THREADS(32, 32), .work = 1000),
     SHAPE("crowd-blocking", .variant = "block", THREADS(32, 8)),

@@ -31,22 +31,30 @@ struct field {
     size_t size;
 };
 
-/* Pools differ by a factor of hundreds, so each gets the count that fills the sample time. */
-static void warm_up(struct contender *contender, const struct row *row, int64_t sample_time)
+/* Pools differ by a factor of hundreds, so each gets the count that fills the sample time. Returns
+ * the factor by which this sample fell short of it. */
+static double take_sample(struct contender *contender, const struct row *row,
+                          const struct plan *plan, double *result)
 {
-    double result[METRICS], wanted = (double)(sample_time * row->length), growth = 1;
-    int64_t warm_at = 0;
+    process_sample(&contender->process, contender->count, result);
+    if (row->count || row->once)
+        return 1;
+    double wanted = (double)(plan->sample_time * row->length);
+    double shortfall = wanted / (result[WALL] * (double)contender->count);
+    double growth = shortfall < MOST_GROWTH ? shortfall : MOST_GROWTH;
+    /* It shrinks slowly, lest one stall leave the next sample too short to mean much. */
+    contender->count = (size_t)((double)contender->count * (growth > 0.7 ? growth : 0.7)) + 1;
+    return shortfall;
+}
+
+static void warm_up(struct contender *contender, const struct row *row, const struct plan *plan)
+{
+    double result[METRICS];
     contender->count = row->count ? row->count : FIRST_COUNT;
-    do {
-        process_sample(&contender->process, contender->count, result);
-        if (!warm_at)
-            warm_at = clock_after(pools[contender->pool].java_class ? JAVA_WARM_UP : 0);
-        if (!row->count) {
-            growth = wanted / (result[WALL] * (double)contender->count);
-            growth = growth < MOST_GROWTH ? growth : MOST_GROWTH;
-            contender->count = (size_t)((double)contender->count * growth) + 1;
-        }
-    } while (growth > 3 || clock_now() < warm_at);
+    double shortfall = take_sample(contender, row, plan, result);
+    int64_t warm_at = clock_after(pools[contender->pool].java_class ? JAVA_WARM_UP : 0);
+    while (shortfall > 3 || clock_now() < warm_at)
+        shortfall = take_sample(contender, row, plan, result);
 }
 
 static unsigned fewest_in(const struct field *field, enum mode mode)
@@ -77,7 +85,7 @@ static void take_round(struct field *field, const struct row *row, const struct 
         if (contender->in_mode[leading] >= plan->repeats)
             continue;
         struct sample *sample = &contender->samples[contender->taken++];
-        process_sample(&contender->process, contender->count, sample->metrics);
+        take_sample(contender, row, plan, sample->metrics);
         enum mode after = sensitive ? probe_mode() : leading;
         sample->mode = before == after ? after : MODE_ANY;
         contender->in_mode[sample->mode]++;
@@ -119,7 +127,7 @@ struct outcome measure_row(const struct row *row, const struct plan *given)
         contender->samples = allocate(rounds, sizeof *contender->samples);
         contender->process = process_start(pool, row, steps);
         if (!row->once)
-            warm_up(contender, row, plan.sample_time);
+            warm_up(contender, row, &plan);
     }
 
     for (unsigned round = 0;

@@ -1,0 +1,78 @@
+/* The loads, and the ways of setting a pool up to meet them. */
+#include "overload/overload.h"
+
+#define LARGE_QUEUE 10000
+#define LONGEST_PHASE (100 * SECOND)
+
+/* clang-format off */
+#define STEADY(load) {{load, .intervals = 3}, {load, 15, .measured = true}}
+#define BURST(load) {{load, .intervals = 3}, {load, 5, .measured = true, .burst = true}}
+
+const struct scenario scenarios[] = {
+    {"load-0.5", GOAL_RARE_LOSS, .phases = STEADY(0.5)},
+    {"load-0.9", GOAL_NONE, .phases = STEADY(0.9)},
+    {"load-2", GOAL_GOODPUT, .phases = STEADY(2)},
+    {"load-5", GOAL_GOODPUT, .phases = STEADY(5)},
+    {"load-10", GOAL_GOODPUT, .phases = STEADY(10)},
+    {"step", GOAL_RECOVERY,
+     .phases = {{0.5, .intervals = 3}, {5, 10, .measured = true}, {0.5, .intervals = 10}}},
+    {"burst", GOAL_NO_LOSS, .phases = BURST(0.1)},
+    /* Here the backlog takes 160 ms to clear, which is longer than shedding waits. */
+    {"burst-busy", GOAL_NONE, .phases = BURST(0.5)},
+    {"slowdown", GOAL_GOODPUT,
+     .phases = {{0.5, .intervals = 3}, {0.5, 2, .slow = true},
+                {0.5, 10, .measured = true, .slow = true}}},
+    {"stragglers", GOAL_NONE, .phases = STEADY(2), .stragglers = true},
+    {"priority", GOAL_NO_HIGH_LOSS, .phases = STEADY(10), .high_load = 0.1},
+};
+
+const struct scenario calibration = {
+    "calibration", .phases = {{10, .intervals = 1}, {10, 4, .measured = true}}};
+/* clang-format on */
+
+const size_t scenario_count = LENGTH(scenarios);
+
+const char *const arm_names[ARMS] = {"unbounded", "large", "tuned", "deadlines", "shedding"};
+
+static int64_t longer(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+int64_t normal_wait(int64_t mean)
+{
+    return longer(5 * MILLISECOND, mean);
+}
+
+int64_t client_deadline(int64_t mean)
+{
+    return longer(50 * MILLISECOND, 10 * mean);
+}
+
+int64_t phase_mean(const struct phase *phase, int64_t mean)
+{
+    return phase->slow ? 10 * mean : mean;
+}
+
+/* An interval is twenty normal waits: the time that shedding takes, by default, to react. */
+int64_t phase_length(const struct phase *phase, int64_t mean)
+{
+    int64_t length = normal_wait(phase_mean(phase, mean)) * 20 * phase->intervals;
+    return length < LONGEST_PHASE ? length : LONGEST_PHASE;
+}
+
+/* The tuned queue and the deadlines know the client, and give half of its time to waiting. */
+tpool_config arm_config(enum arm arm, int64_t mean)
+{
+    int64_t allowance = client_deadline(mean) / 2;
+    tpool_config config = {.core_threads = WORKERS,
+                           .queue_capacity = LARGE_QUEUE,
+                           .expire_after = arm == ARM_DEADLINES ? allowance : 0,
+                           .shed = arm == ARM_SHEDDING,
+                           .factory.stack_size = (size_t)256 * 1024};
+    if (arm == ARM_UNBOUNDED)
+        config.queue_capacity = TPOOL_UNBOUNDED;
+    if (arm == ARM_TUNED)
+        config.queue_capacity = (size_t)(WORKERS * allowance / mean);
+    return config;
+}
