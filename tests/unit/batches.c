@@ -1,0 +1,115 @@
+/* Submitting an array of tasks. */
+#include "support/probe.h"
+
+SUITE(batches);
+
+enum {
+    BATCH = 6
+};
+
+typedef struct {
+    probe probes[BATCH];
+    journal order;
+    size_t taken;
+} batch;
+
+static tpool_status submit_batch(tpool *pool, batch *work)
+{
+    tpool_task tasks[BATCH];
+    tpool_future *futures[BATCH];
+    for (int i = 0; i < BATCH; i++) {
+        work->probes[i].journal = &work->order;
+        work->probes[i].mark = (char)('a' + i);
+        tasks[i] = *task_of(pool, &work->probes[i]);
+        futures[i] = (tpool_future *)work;
+    }
+    tpool_status status = tpool_submit_batch(pool, tasks, BATCH, futures, &work->taken);
+    for (int i = 0; i < BATCH; i++)
+        work->probes[i].future = futures[i];
+    return status;
+}
+
+static void expect_taken(batch *work, size_t taken, const char *order)
+{
+    ASSERT_EQ(work->taken, taken);
+    for (size_t i = 0; i < taken; i++)
+        ASSERT_ENDS(&work->probes[i], TPOOL_OK);
+    for (size_t i = taken; i < BATCH; i++)
+        ASSERT_UNTOUCHED(&work->probes[i]);
+    cr_assert_str_eq(work->order.text, order);
+}
+
+Test(batches, p01_a_batch_stops_at_the_first_refusal)
+{
+    gate held = {0};
+    tpool *pool = HELD_POOL(&held, .max_threads = 1, .queue_capacity = 4);
+    batch work = {0};
+    ASSERT_STATUS(submit_batch(pool, &work), TPOOL_FULL);
+    open_and_free(&held, pool);
+    expect_taken(&work, 4, "abcd");
+}
+
+Test(batches, p01_a_batch_stops_at_an_invalid_task)
+{
+    tpool *pool = NEW_POOL(.max_threads = 1, .queue_capacity = BATCH);
+    batch work = {.probes[2].task.expire_after = -1};
+    ASSERT_STATUS(submit_batch(pool, &work), TPOOL_INVALID);
+    tpool_free(pool);
+    expect_taken(&work, 2, "ab");
+}
+
+Test(batches, p11_a_closed_pool_takes_none)
+{
+    tpool *pool = NEW_POOL(.max_threads = 1, .queue_capacity = BATCH);
+    batch work = {0};
+    tpool_shutdown(pool);
+    ASSERT_STATUS(submit_batch(pool, &work), TPOOL_CLOSED);
+    tpool_free(pool);
+    expect_taken(&work, 0, "");
+}
+
+Test(batches, a_batch_larger_than_the_pool_can_block_its_way_in)
+{
+    tpool *pool =
+        WARM_POOL(.max_threads = 1, .reject = TPOOL_REJECT_BLOCK, .block_timeout = PATIENCE);
+    batch work = {0};
+    ASSERT_OK(submit_batch(pool, &work));
+    expect_taken(&work, BATCH, "abcdef");
+    tpool_free(pool);
+}
+
+Test(batches, each_task_meets_the_policy)
+{
+    gate held = {0};
+    tpool *pool =
+        HELD_POOL(&held, .max_threads = 1, .queue_capacity = 2, .reject = TPOOL_REJECT_CALLER_RUNS);
+    batch work = {0};
+    ASSERT_OK(submit_batch(pool, &work));
+    open_and_free(&held, pool);
+    expect_taken(&work, BATCH, "cdefab");
+}
+
+Test(batches, p08_p10_a_plain_batch_fills_a_pool_exactly_and_reaches_every_worker)
+{
+    tpool *pool = WARM_POOL(.core_threads = 3, .max_threads = 5, .queue_capacity = 2000);
+    gate held = {0};
+    static tpool_task tasks[3000];
+    for (size_t i = 0; i < COUNT_OF(tasks); i++)
+        tasks[i] = (tpool_task){.run = gate_task, .arg = &held};
+    size_t taken;
+    ASSERT_STATUS(tpool_submit_batch(pool, tasks, COUNT_OF(tasks), NULL, &taken), TPOOL_FULL);
+    ASSERT_EQ(taken, 2005);
+    gate_await(&held, 5);
+    open_and_free(&held, pool);
+    ASSERT_EQ(counter_get(&held.arrived), 2005);
+}
+
+Test(batches, an_empty_batch_succeeds)
+{
+    tpool *pool = NEW_POOL(.max_threads = 1);
+    size_t taken = 9;
+    ASSERT_OK(tpool_submit_batch(pool, NULL, 0, NULL, &taken));
+    ASSERT_EQ(taken, 0);
+    ASSERT_EQ(stats_of(pool).threads, 0);
+    tpool_free(pool);
+}

@@ -1,0 +1,148 @@
+/* Dropping stale work under lasting overload. A busy machine only lengthens waits, so these tests
+ * check what may be shed and when, never how much. */
+#include "support/probe.h"
+
+SUITE(shedding);
+
+#define TARGET TPOOL_MS(1)
+#define INTERVAL TPOOL_MS(10)
+#define SHEDS .shed = true, .shed_target = TARGET, .shed_interval = INTERVAL
+#define ONE_WORKER .max_threads = 1, .queue_capacity = 1000
+
+static probe backlog[100];
+static tpool_duration run_time = TPOOL_MS(1);
+
+static void work(probe *self)
+{
+    (void)self;
+    nap(run_time);
+}
+
+/* Returns the probe that was shed first, or NULL. */
+static probe *overload(tpool *pool, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        backlog[i].in_run = work;
+    submit_all(pool, backlog, count);
+
+    probe *first = NULL;
+    uint64_t shed = 0;
+    for (size_t i = 0; i < count; i++) {
+        tpool_status outcome = outcome_of(&backlog[i]);
+        ASSERT_THAT(outcome == TPOOL_OK || outcome == TPOOL_SHED);
+        shed += outcome == TPOOL_SHED;
+        if (outcome == TPOOL_SHED && (!first || backlog[i].ended_at < first->ended_at))
+            first = &backlog[i];
+    }
+    ASSERT_EQ(stats_of(pool).shed, shed);
+    return first;
+}
+
+Test(shedding, begins_after_a_whole_interval_and_takes_only_stale_tasks)
+{
+    tpool *pool = NEW_POOL(ONE_WORKER, SHEDS);
+    tpool_group *group = NEW_GROUP(0);
+    for (size_t i = 0; i < COUNT_OF(backlog); i++)
+        backlog[i].task.group = group;
+    probe *first = overload(pool, COUNT_OF(backlog));
+    ASSERT_THAT(first != NULL);
+    ASSERT_GE(first->ended_at - backlog[0].submitted_at, INTERVAL);
+    for (size_t i = 0; i < COUNT_OF(backlog); i++)
+        if (backlog[i].outcome == TPOOL_SHED)
+            ASSERT_GE(backlog[i].ended_at - backlog[i].submitted_at, 2 * TARGET);
+    ASSERT_STATUS(tpool_group_wait(group, PATIENCE), TPOOL_SHED);
+    ASSERT_EQ(group_stats_of(group).shed, stats_of(pool).shed);
+    tpool_group_free(group);
+    tpool_free(pool);
+}
+
+Test(shedding, a_burst_shorter_than_the_interval_loses_nothing)
+{
+    tpool *pool = NEW_POOL(ONE_WORKER, .shed = true, .shed_target = 1, .shed_interval = AN_HOUR);
+    ASSERT_THAT(overload(pool, 20) == NULL);
+    tpool_free(pool);
+}
+
+Test(shedding, waits_below_the_target_lose_nothing)
+{
+    tpool *pool = NEW_POOL(ONE_WORKER, .shed = true, .shed_target = AN_HOUR, .shed_interval = 1);
+    ASSERT_THAT(overload(pool, 20) == NULL);
+    tpool_free(pool);
+}
+
+Test(shedding, ends_with_the_overload)
+{
+    tpool *pool = NEW_POOL(ONE_WORKER, SHEDS);
+    ASSERT_THAT(overload(pool, COUNT_OF(backlog)) != NULL);
+    ASSERT_OK(tpool_wait_idle(pool, PATIENCE));
+    nap(2 * INTERVAL);
+
+    probe burst[5];
+    for (size_t i = 0; i < COUNT_OF(burst); i++)
+        burst[i] = (probe){.in_run = work};
+    submit_all(pool, burst, COUNT_OF(burst));
+    for (size_t i = 0; i < COUNT_OF(burst); i++)
+        if (outcome_of(&burst[i]) != TPOOL_OK)
+            ASSERT_GE(burst[i].ended_at - burst[0].submitted_at, INTERVAL);
+    tpool_free(pool);
+}
+
+Test(shedding, by_default_waits_100_ms_with_short_tasks)
+{
+    run_time = TPOOL_MS(3);
+    tpool *pool = NEW_POOL(ONE_WORKER, .shed = true);
+    probe *first = overload(pool, COUNT_OF(backlog));
+    ASSERT_THAT(first != NULL);
+    ASSERT_GE(first->ended_at - backlog[0].submitted_at, TPOOL_MS(100));
+    tpool_free(pool);
+}
+
+Test(shedding, by_default_is_more_patient_with_long_tasks)
+{
+    run_time = TPOOL_MS(20);
+    tpool *pool = NEW_POOL(ONE_WORKER, .shed = true);
+    probe *first = overload(pool, 10);
+    if (first)
+        ASSERT_GE(first->ended_at - backlog[0].submitted_at, 20 * run_time);
+    tpool_free(pool);
+}
+
+static void expect_full_strength(probe *self)
+{
+    if (self->outcome == TPOOL_SHED)
+        ASSERT_EQ(stats_of(self->pool).peak_threads, 3);
+}
+
+Test(shedding, the_pool_grows_to_max_first)
+{
+    run_time = TPOOL_MS(3);
+    tpool *pool = NEW_POOL(.core_threads = 1, .max_threads = 3, .queue_capacity = 1000, SHEDS);
+    for (size_t i = 0; i < COUNT_OF(backlog); i++)
+        backlog[i].in_done = expect_full_strength;
+    ASSERT_THAT(overload(pool, COUNT_OF(backlog)) != NULL);
+    tpool_free(pool);
+}
+
+Test(shedding, takes_the_lowest_priority_first)
+{
+    tpool *pool = NEW_POOL(ONE_WORKER, SHEDS);
+    for (size_t i = 0; i < COUNT_OF(backlog); i++)
+        backlog[i].task.priority = i % 2 ? TPOOL_PRIORITY_NORMAL : TPOOL_PRIORITY_LOW;
+    probe *first = overload(pool, COUNT_OF(backlog));
+    ASSERT_THAT(first != NULL);
+    ASSERT_EQ(first->task.priority, TPOOL_PRIORITY_LOW);
+    tpool_free(pool);
+}
+
+Test(shedding, spares_tasks_in_lanes)
+{
+    tpool *pool = NEW_POOL(ONE_WORKER, SHEDS);
+    tpool_lane *lane = new_lane(pool, 1, TPOOL_UNBOUNDED);
+    for (size_t i = 0; i < COUNT_OF(backlog); i += 4)
+        backlog[i].task.lane = lane;
+    ASSERT_THAT(overload(pool, COUNT_OF(backlog)) != NULL);
+    for (size_t i = 0; i < COUNT_OF(backlog); i += 4)
+        ASSERT_STATUS(backlog[i].outcome, TPOOL_OK);
+    tpool_lane_free(lane);
+    tpool_free(pool);
+}
