@@ -18,7 +18,8 @@ all: man
 man: $(BUILD)/man/man7/tpool.7
 
 # One run writes every page. The date is the header's, so a tarball always gives the same pages.
-$(BUILD)/man/man7/tpool.7: lib/packaging/manual.awk include/tpool.h README.md docs/tpool.7.in
+$(BUILD)/man/man7/tpool.7: lib/packaging/manual.awk include/tpool.h README.md docs/contract.md \
+		docs/tpool.7.in
 	$(RM) -r $(BUILD)/man
 	mkdir -p $(BUILD)/man/man3 $(@D)
 	$(AWK) -v folder=$(BUILD)/man/man3 -v version=$(VERSION) \

@@ -1,9 +1,10 @@
-# Writes the manual. The inputs, in order, are the header, the README and the template of tpool(7).
+# Writes the manual. The inputs, in order, are the header, the README, the contract and the template
+# of tpool(7).
 #
 # Each comment of the header that opens with two stars becomes a page in `folder`, for the
 # declaration that follows it. Its first sentence is the page's NAME, a paragraph that begins with
 # "Returns" is its RETURN VALUE, and the pages that it mentions are its SEE ALSO. tpool(7) goes to
-# standard output.
+# standard output, with the README's program and the contract's promises.
 BEGIN {
     WIDTH = 71 # what is left of 80 columns after the manual's indent
     topic = "Basics"
@@ -17,9 +18,12 @@ input == 2 && /^```/ { fences++; next }
 input == 2 && fences == 1 { example = example literal($0) }
 input == 2 { next }
 
+input == 3 { read_contract_line(); next }
+
 FNR == 1 { printf "%s", title("tpool", 7) }
 $0 == "@constants@" { printf "%s", code(constants); next }
 $0 == "@example@" { printf ".EX\n%s.EE\n", example; next }
+$0 == "@promises@" { printf "%s", promises promise_text(promise); next }
 $0 == "@index@" { print_index(); next }
 { print }
 
@@ -52,6 +56,28 @@ function read_header_line(    text)
     } else if (/^#define TPOOL_[A-Z_]+ / && !/__attribute__/) {
         constants = constants $0 "\n"
     }
+}
+
+function read_contract_line()
+{
+    if (/^## /) {
+        promises = promises promise_text(promise) ".SS " substr($0, 4) "\n"
+        promise = ""
+    } else if (/^[0-9]+\. /) {
+        promises = promises promise_text(promise) ".IP " $1 " 4\n"
+        promise = substr($0, length($1) + 1)
+    } else if (promise != "" && sub(/^ +/, " ")) {
+        promise = promise $0
+    }
+}
+
+# The Markdown of a promise, whose opening is in bold.
+function promise_text(text)
+{
+    sub(/\*\*/, "\\fI", text)
+    sub(/\*\*/, "\\fR", text)
+    gsub(/\]\([^)]*\)|[[`]/, "", text)
+    return text == "" ? "" : prose(text)
 }
 
 function is_type(declaration)
@@ -174,7 +200,8 @@ function prose(text,    count, sentences, i, out)
 {
     gsub(/(tpool|TPOOL)_[A-Za-z_]+/, "\\%\\fB&\\fP", text)
     sub(/^ /, "", text)
-    gsub(/\. /, ".\n", text)
+    gsub(/\.(\\fR)? /, "&\n", text)
+    gsub(/ \n/, "\n", text)
     count = split(text, sentences, "\n")
     for (i = 1; i <= count; i++)
         out = out wrap(sentences[i], " ", "")
