@@ -86,6 +86,8 @@ void tpool_get_config_sized(tpool *pool, tpool_config *config, size_t config_siz
         tpool__mutex_lock(&pool->lock);
         own = pool->config;
         tpool__mutex_unlock(&pool->lock);
+    } else if (pool) {
+        own = pool->config; /* inherited: nothing can change it any more */
     }
     if (config)
         tpool__config_export(config, config_size, factory_size, &own);

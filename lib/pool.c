@@ -95,8 +95,6 @@ void tpool__pool_end_if_done(tpool *pool)
         pool->in_user_code > 0)
         return;
     pool->phase = PHASE_ENDING;
-    pool->quick_until = 0;
-    tpool__store(&pool->full_at, 0, memory_order_relaxed);
     if (pool->config.on_terminated) {
         struct tpool__frame frame;
         tpool__pool_unlock(pool);

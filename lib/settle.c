@@ -134,13 +134,11 @@ static void serve_waiters(tpool *pool)
 
 void tpool__pool_unlock(tpool *pool)
 {
+    serve_waiters(pool);
     struct worker *woken = NULL;
-    if (pool->phase < PHASE_ENDING) {
-        serve_waiters(pool);
-        if (could_wake(pool) && pool_load(pool) > pool->threads - pool->parked)
-            woken = tpool__unpark_newest(pool);
-        publish(pool);
-    }
+    if (could_wake(pool) && pool_load(pool) > pool->threads - pool->parked)
+        woken = tpool__unpark_newest(pool);
+    publish(pool);
     tpool__mutex_unlock(&pool->lock);
     /* The worker cannot leave before it has consumed this. */
     if (woken)
