@@ -1,0 +1,336 @@
+#include "service/http_server.h"
+
+#include "common/clock.h"
+#include "common/stop.h"
+#include "service/must.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define IDLE_SECONDS 30u
+#define CONNECTION_MEMORY ((size_t)16 * 1024) /* it bounds a request's headers */
+#define FORM_BUFFER 1024
+#define RETRY_AFTER_SECONDS "1"
+#define LAST_REPLIES_TIME (2 * SECOND)
+/* Closing on unread input resets the connection, which can destroy a refusal on its way. So this
+ * much of a body beyond the limit is read and dropped first. */
+#define MAX_EXCESS ((size_t)16 * 1024 * 1024)
+
+struct http_server {
+    const struct http_service *service;
+    struct MHD_Daemon *daemon;
+    int resumed_fd; /* wakes the loop, which libmicrohttpd does not do for a loop of ours */
+    size_t open_requests;
+    bool stopping;
+};
+
+struct request {
+    struct http_server *server;
+    struct MHD_Connection *connection;
+    const struct route *route; /* NULL if none matches */
+    const char *allowed;       /* the method that the path takes, if the path is known */
+    const char *tail;
+    char *body;
+    size_t received, capacity;
+    bool deferred;
+    unsigned status;
+    struct MHD_Response *response;
+};
+
+/* ---- Replies ---- */
+
+static void reply_as(struct request *request, unsigned status, const char *type, char *text)
+{
+    struct MHD_Response *response =
+        must_have(MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE));
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, RETRY_AFTER_SECONDS);
+    if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, request->allowed);
+    request->status = status;
+    request->response = response;
+    /* Only the server's thread may queue a response. Resuming has it call on_request again. */
+    if (request->deferred) {
+        int resumed_fd = request->server->resumed_fd; /* the resume may free the request */
+        MHD_resume_connection(request->connection);
+        eventfd_write(resumed_fd, 1);
+    }
+}
+
+void request_reply_text(struct request *request, unsigned status, char *json)
+{
+    reply_as(request, status, "application/json", json);
+}
+
+void request_reply(struct request *request, unsigned status, json_t *body)
+{
+    char *text = must_have(json_dumps(body, JSON_COMPACT));
+    json_decref(body);
+    request_reply_text(request, status, text);
+}
+
+void request_refuse(struct request *request, unsigned status, json_t *message)
+{
+    request_reply(request, status, request->server->service->describe_error(status, message));
+}
+
+void request_defer(struct request *request)
+{
+    request->deferred = true;
+    MHD_suspend_connection(request->connection);
+}
+
+/* ---- What a request holds ---- */
+
+struct text request_body(const struct request *request)
+{
+    return (struct text){request->body ? request->body : "", request->received};
+}
+
+const char *request_tail(const struct request *request)
+{
+    return request->tail;
+}
+
+struct parameter {
+    const char *name;
+    FILE *values;
+    bool found;
+};
+
+static enum MHD_Result on_form_piece(void *context, enum MHD_ValueKind kind, const char *name,
+                                     const char *file, const char *type, const char *encoding,
+                                     const char *piece, uint64_t offset, size_t size)
+{
+    (void)kind, (void)file, (void)type, (void)encoding;
+    struct parameter *parameter = context;
+    if (name && size > 0 && strcmp(name, parameter->name) == 0) {
+        if (parameter->found && offset == 0)
+            fputc(',', parameter->values);
+        fwrite(piece, 1, size, parameter->values);
+        parameter->found = true;
+    }
+    return MHD_YES;
+}
+
+static enum MHD_Result on_query_value(void *context, enum MHD_ValueKind kind, const char *name,
+                                      const char *value)
+{
+    return on_form_piece(context, kind, name, NULL, NULL, NULL, value, 0,
+                         value ? strlen(value) : 0);
+}
+
+char *request_parameter(const struct request *request, const char *name)
+{
+    char *text = NULL;
+    size_t size;
+    struct parameter parameter = {.name = name, .values = must_have(open_memstream(&text, &size))};
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, on_query_value,
+                              &parameter);
+    struct MHD_PostProcessor *form =
+        MHD_create_post_processor(request->connection, FORM_BUFFER, on_form_piece, &parameter);
+    if (form) {
+        struct text body = document_trim(request_body(request));
+        MHD_post_process(form, body.bytes, body.size);
+        MHD_destroy_post_processor(form);
+    }
+    fclose(parameter.values);
+    return must_have(text);
+}
+
+/* ---- From a connection to a handler ---- */
+
+static void serve_metrics(struct request *request, void *context)
+{
+    const struct http_service *service = request->server->service;
+    char *pool_text, *text = NULL;
+    size_t size;
+    tpool_metrics_text(service->pools, service->pool_count, &pool_text);
+    FILE *out = must_have(open_memstream(&text, &size));
+    fputs(must_have(pool_text), out);
+    free(pool_text);
+    if (service->write_metrics)
+        service->write_metrics(out, context);
+    fclose(out);
+    reply_as(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", must_have(text));
+}
+
+static void match(struct request *request, const struct route *routes, const char *method,
+                  const char *path)
+{
+    if (strcmp(method, MHD_HTTP_METHOD_HEAD) == 0)
+        method = MHD_HTTP_METHOD_GET;
+    for (const struct route *route = routes; route->method && !request->allowed; route++) {
+        size_t length = strlen(route->path);
+        if (strncmp(path, route->path, length) != 0 ||
+            (path[length] && route->path[length - 1] != '/'))
+            continue;
+        request->allowed = route->method;
+        request->tail = path + length;
+        if (strcmp(method, route->method) == 0)
+            request->route = route;
+    }
+}
+
+static size_t body_limit(const struct request *request)
+{
+    return request->route ? request->route->max_body : 0;
+}
+
+static void dispatch(struct request *request)
+{
+    if (request->server->stopping)
+        request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, json_string("shutting down"));
+    else if (!request->allowed)
+        request_refuse(request, MHD_HTTP_NOT_FOUND, json_string("no such path"));
+    else if (!request->route)
+        request_refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED,
+                       message_format("this path takes only %s", request->allowed));
+    else if (request->received > body_limit(request))
+        request_refuse(request, MHD_HTTP_CONTENT_TOO_LARGE,
+                       message_format("the body is over %zu bytes", body_limit(request)));
+    else
+        request->route->handle(request, request->server->service->context);
+}
+
+static const char *header(const struct request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+static struct request *begin(struct http_server *server, struct MHD_Connection *connection,
+                             const char *method, const char *path)
+{
+    static const struct route built_in[] = {{"GET", "/metrics", serve_metrics, 0}, {0}};
+    struct request *request = must_have(malloc(sizeof *request));
+    *request = (struct request){.server = server, .connection = connection};
+    server->open_requests++;
+    match(request, built_in, method, path);
+    match(request, server->service->routes, method, path);
+
+    /* Refuse a long body unread if the client is waiting to be asked for it, or if it is huge. */
+    const char *length = header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    size_t declared = length ? strtoul(length, NULL, 10) : 0;
+    size_t excess = header(request, MHD_HTTP_HEADER_EXPECT) ? 0 : MAX_EXCESS;
+    if (declared > body_limit(request) + excess) {
+        request->received = declared;
+        dispatch(request);
+    }
+    return request;
+}
+
+static bool receive(struct request *request, const char *bytes, size_t size)
+{
+    size_t offset = request->received;
+    request->received += size;
+    if (request->received > body_limit(request))
+        return request->received <= body_limit(request) + MAX_EXCESS;
+    if (request->received > request->capacity) {
+        request->capacity = 2 * request->received;
+        request->body = must_have(realloc(request->body, request->capacity));
+    }
+    memcpy(request->body + offset, bytes, size);
+    return true;
+}
+
+/* Called for the headers, for each piece of the body, at its end, and again after a resume. */
+static enum MHD_Result on_request(void *server, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *piece,
+                                  size_t *piece_size, void **state)
+{
+    (void)version;
+    struct request *request = *state;
+    if (!request) {
+        *state = request = begin(server, connection, method, path);
+    } else if (*piece_size > 0) {
+        bool go_on = receive(request, piece, *piece_size);
+        *piece_size = 0;
+        return go_on ? MHD_YES : MHD_NO;
+    } else if (!request->response) {
+        dispatch(request);
+        if (request->deferred)
+            return MHD_YES;
+    }
+    return request->response ? MHD_queue_response(connection, request->status, request->response)
+                             : MHD_YES;
+}
+
+static void on_request_end(void *server, struct MHD_Connection *connection, void **state,
+                           enum MHD_RequestTerminationCode reason)
+{
+    (void)connection, (void)reason;
+    struct request *request = *state;
+    if (!request)
+        return;
+    if (request->response)
+        MHD_destroy_response(request->response);
+    free(request->body);
+    free(request);
+    *state = NULL;
+    ((struct http_server *)server)->open_requests--;
+}
+
+/* ---- The event loop ---- */
+
+unsigned http_server_capacity(void)
+{
+    /* A quarter, up to 2,048, is left for the service's own files and outgoing connections. */
+    size_t descriptors = net_raise_descriptor_limit();
+    size_t capacity = descriptors - (descriptors < 8192 ? descriptors / 4 : 2048);
+    return capacity < INT_MAX ? (unsigned)capacity : INT_MAX;
+}
+
+static void serve_once(struct http_server *server, int64_t deadline, int stop_fd)
+{
+    MHD_UNSIGNED_LONG_LONG milliseconds;
+    if (MHD_get_timeout(server->daemon, &milliseconds) == MHD_YES) {
+        int64_t due = clock_after((int64_t)milliseconds * MILLISECOND);
+        deadline = due < deadline ? due : deadline;
+    }
+    int sockets_fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    struct pollfd watched[] = {{.fd = server->resumed_fd, .events = POLLIN},
+                               {.fd = sockets_fd, .events = POLLIN},
+                               {.fd = stop_fd, .events = POLLIN}};
+    if (poll(watched, 3, clock_poll_timeout(deadline)) > 0 && watched[0].revents)
+        eventfd_read(server->resumed_fd, &(eventfd_t){0});
+    MHD_run(server->daemon);
+}
+
+struct http_server *http_server_open(const struct http_service *service)
+{
+    struct http_server *server = must_have(malloc(sizeof *server));
+    *server = (struct http_server){.service = service, .resumed_fd = eventfd(0, EFD_CLOEXEC)};
+    int listener = net_listen_or_exit(service->host, service->port);
+    server->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
+        MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, http_server_capacity(),
+        MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+        CONNECTION_MEMORY, MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server, MHD_OPTION_END);
+    if (!server->daemon || server->resumed_fd < 0)
+        log_fatal("cannot start libmicrohttpd with epoll");
+    return server;
+}
+
+void http_server_run(struct http_server *server, int stop_fd)
+{
+    net_announce(MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_LISTEN_FD)->listen_fd);
+    while (!stop_requested())
+        serve_once(server, NO_DEADLINE, stop_fd);
+    server->stopping = true;
+    close(MHD_quiesce_daemon(server->daemon));
+}
+
+void http_server_finish(struct http_server *server)
+{
+    int64_t deadline = clock_after(LAST_REPLIES_TIME);
+    while (server->open_requests > 0 && clock_now() < deadline)
+        serve_once(server, deadline, -1);
+    MHD_stop_daemon(server->daemon);
+    close(server->resumed_fd);
+    free(server);
+}

@@ -1,0 +1,78 @@
+/* A JSON service on libmicrohttpd. The thread that calls http_server_run makes every call of a
+ * handler, one at a time. A handler either replies, or defers its request and hands it to a pool.
+ */
+#ifndef SERVICE_HTTP_SERVER_H
+#define SERVICE_HTTP_SERVER_H
+
+#include "common/net.h"
+#include "common/options.h"
+#include "service/json.h"
+
+#include <microhttpd.h>
+#include <stdio.h>
+#include <tpool.h>
+
+struct http_server;
+struct request;
+
+struct route {
+    const char *method; /* NULL ends a table of routes */
+    const char *path;   /* one that ends in a slash matches whatever follows */
+    void (*handle)(struct request *request, void *context);
+    size_t max_body; /* a longer one gets 413 */
+};
+
+struct http_service {
+    const char *host;
+    unsigned port;
+    const struct route *routes; /* besides GET /metrics */
+    /* The body of an error reply. It takes over message, and runs on any thread. */
+    json_t *(*describe_error)(unsigned status, json_t *message);
+    /* /metrics gives the statistics of the pools, and then what write_metrics adds, if it is set.
+     */
+    tpool *const *pools;
+    size_t pool_count;
+    void (*write_metrics)(FILE *out, void *context);
+    void *context;
+};
+
+/* The rows of an option table that set a service's host and port. */
+#define HTTP_SERVICE_OPTIONS(service)                                                              \
+    {"host", "HOST", "address to listen on", .string = &(service).host},                           \
+    {                                                                                              \
+        "port", "PORT", "port to listen on; 0 picks one", .count = &(service).port,                \
+                                                          .max = NET_MAX_PORT                      \
+    }
+
+/* How many connections a server will hold at once. It raises the limit on descriptors. */
+unsigned http_server_capacity(void);
+
+/* Takes the port, or exits with a message. The service is not copied. */
+struct http_server *http_server_open(const struct http_service *service);
+
+/* Prints "listening on HOST:PORT" and serves until stop_fd, from stop_watch_signals, is readable.
+ */
+void http_server_run(struct http_server *server, int stop_fd);
+
+/* Sends the last replies and frees the server. It calls no handler. Every deferred request must
+ * have had its reply, so stop the pools first. */
+void http_server_finish(struct http_server *server);
+
+/* These two stay valid until the reply. The tail is what follows the route's path, decoded. */
+struct text request_body(const struct request *request);
+const char *request_tail(const struct request *request);
+
+/* Every value of a parameter in the query and the form, joined by commas, for the caller to free.
+ * Only a handler may call it. */
+char *request_parameter(const struct request *request, const char *name);
+
+/* Lets the handler return with no reply. Call it before another thread can see the request. */
+void request_defer(struct request *request);
+
+/* A request gets exactly one reply, from any thread if it was deferred, and must not be used
+ * afterwards. Each of these takes over its last argument. A 503 carries Retry-After. */
+void request_reply(struct request *request, unsigned status, json_t *body);
+void request_reply_text(struct request *request, unsigned status, char *json);
+void request_refuse(struct request *request, unsigned status, json_t *message);
+
+#endif

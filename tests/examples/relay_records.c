@@ -1,0 +1,178 @@
+/* The vendor's side of the relay, and its database. */
+#include "relay_support.h"
+
+#define BODY_LIMIT ((size_t)1024 * 1024)
+
+SUITE(relay_records, .fini = relay_remove_database);
+
+Test(relay_records, a_record_is_stored_updated_and_forwarded_as_it_was_written)
+{
+    struct process *relay = SERVE(RELAY);
+    peer_start(relay_accept_all);
+    const char *path = "/records/a%2Fb'%3B%20--%E8%A1%A8";
+    const char *first = "{\"id\":\"a/b'; --表\",\"type\":3,\"updated_at\":1}";
+    const char *second = "{\r\n \"id\": \"a/b'; --表\", \"type\": \"x\",\r\n"
+                         " \"updated_at\": 2, \"volts\": 1.10, \"raw\": \"\\u0000\"\r\n}";
+    ASSERT_ANSWER(service_curl(relay, "GET", path, NULL), 404, "\"success\":false");
+    ASSERT_ANSWER(relay_post(relay, first), 200, STORED);
+    cr_assert_str_eq(service_curl(relay, "GET", path, NULL).body, first);
+    ASSERT_ANSWER(relay_post(relay, TEXT("\xef\xbb\xbf%s\r\n\r\n", second)), 200, STORED);
+    cr_assert_str_eq(service_curl(relay, "GET", path, NULL).body, second);
+
+    cr_assert_str_eq(peer_entry(0).body, first);
+    cr_assert_str_eq(peer_entry(1).body, second);
+    ASSERT_CONTAINS(peer_entry(0).request, "POST /peer HTTP/1.1\r\n");
+    ASSERT_CONTAINS(peer_entry(0).request, "Content-Type: application/json\r\n");
+    service_stop(relay);
+    peer_stop();
+}
+
+Test(relay_records, bad_input_is_told_the_field_or_the_position)
+{
+    static const char *const cases[][2] = {
+        {"{\"type\":1,\"updated_at\":1}", "\\\"id\\\" is missing"},
+        {"{\"id\":1,\"updated_at\":1}", "\\\"type\\\" is missing"},
+        {"{\"id\":1,\"type\":1}", "\\\"updated_at\\\" is missing"},
+        {"{\"id\":1,\"type\":null,\"updated_at\":1}", "\\\"type\\\" must be a string or a number"},
+        {"{\"id\":\"\",\"type\":1,\"updated_at\":1}", "\\\"id\\\" must have 1 to 256 bytes"},
+        {"{\"id\":\"a\\u0000b\",\"type\":1,\"updated_at\":1}", "none of them NUL"},
+        {"{\"id\":1,\"id\":2,\"type\":1,\"updated_at\":1}", "duplicate object key"},
+        {"{\"id\":1,\r\n\"type\" 1}", "line 2, column 8"},
+        {"{\"id\":\"caf\xe9\"}", "UTF-8: line 1"},
+        {"[]", "must be a JSON object"},
+        {"", "not JSON"},
+    };
+    struct process *relay = SERVE(RELAY);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct answer answer = relay_post(relay, cases[i][0]);
+        ASSERT_ANSWER(answer, 400, "{\"success\":false,\"code\":2,\"msg\":");
+        ASSERT_CONTAINS(answer.body, cases[i][1]);
+    }
+    cr_assert_eq(service_metric(relay, "relay_backlog"), 0);
+    service_stop(relay);
+}
+
+Test(relay_records, the_body_limit_is_exact)
+{
+    struct process *relay = SERVE(RELAY);
+    const char *start = "{\"id\":1,\"type\":1,\"updated_at\":1,\"pad\":\"";
+    char *largest = service_padded(start, BODY_LIMIT, "\"}");
+    char *too_long = service_padded(start, BODY_LIMIT + 1, "\"}");
+    ASSERT_ANSWER(relay_post(relay, too_long), 413, "over 1048576 bytes");
+    ASSERT_ANSWER(relay_post(relay, largest), 200, STORED);
+    cr_assert_eq(strcmp(service_curl(relay, "GET", "/records/1", NULL).body, largest), 0);
+    free(largest);
+    free(too_long);
+    service_stop(relay);
+}
+
+Test(relay_records, options_rename_the_fields)
+{
+    struct process *relay =
+        SERVE(RELAY, "--id-field", "sn", "--type-field", "kind", "--updated-at-field", "ts");
+    ASSERT_ANSWER(relay_post(relay, RECORD(1, 1)), 400, "\\\"sn\\\" is missing");
+    ASSERT_ANSWER(relay_post(relay, "{\"sn\":7,\"kind\":1,\"ts\":1}"), 200, STORED);
+    ASSERT_ANSWER(service_curl(relay, "GET", "/records/7", NULL), 200, "\"kind\"");
+    service_stop(relay);
+}
+
+Test(relay_records, an_update_that_comes_late_is_neither_stored_nor_forwarded)
+{
+    static const struct {
+        const char *first, *second, *message;
+    } cases[] = {
+        {"10", "9", "ignored"},
+        {"9", "10", "stored\""},
+        {"9", "9", "stored\""},
+        {"\"10\"", "\"9\"", "ignored"},
+        {"1.5", "1.25", "ignored"},
+        {"1700000000000000001", "1700000000000000000", "ignored"},
+        {"\"2024-05-01 10:00:00\"", "\"2024-05-01 09:59:59\"", "ignored"},
+        {"\"2024-05-01T10:00:00Z\"", "\"2024-05-01T17:00:00+08:00\"", "ignored"},
+        {"\"2024-05-01T10:00:00Z\"", "\"2024-05-01T10:00:00.5Z\"", "stored\""},
+        {"1700000000000", "\"2024-05-01\"", "stored in order of arrival"},
+        {"\"2024-05-01\"", "5", "stored in order of arrival"},
+        {"\"02/01/2024\"", "\"01/02/2024\"", "stored in order of arrival"},
+    };
+    struct process *relay = SERVE(RELAY);
+    int fd = loopback_connect(relay->port);
+    long stored = 0;
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const char *start = TEXT("{\"id\":%zu,\"type\":1,\"updated_at\":", i);
+        cr_assert(service_send(fd, "POST", "/records", TEXT("%s%s}", start, cases[i].first)));
+        service_expect(fd, 200, STORED);
+        cr_assert(service_send(fd, "POST", "/records", TEXT("%s%s}", start, cases[i].second)));
+        service_expect(fd, 200, cases[i].message);
+
+        bool ignored = strcmp(cases[i].message, "ignored") == 0;
+        cr_assert(service_send(fd, "GET", TEXT("/records/%zu", i), ""));
+        service_expect(fd, 200, TEXT("%s%s}", start, ignored ? cases[i].first : cases[i].second));
+        stored += ignored ? 1 : 2;
+    }
+    cr_assert_eq(service_metric(relay, "relay_backlog"), stored);
+    service_stop(relay);
+}
+
+Test(relay_records, promtool_accepts_the_metrics)
+{
+    struct process *relay = SERVE(RELAY);
+    relay_post_many(relay, 2, 1);
+    struct answer metrics = service_curl(relay, "GET", "/metrics", NULL);
+    service_stop(relay);
+    ASSERT_ANSWER(metrics, 200, "\ntpool_threads{pool=\"forward\"} 20\n");
+    service_assert_promtool_accepts(metrics.body);
+}
+
+Test(relay_records, a_write_that_fails_is_not_acknowledged_and_stores_nothing)
+{
+    struct process *relay = SERVE(RELAY);
+    relay_sql("CREATE TRIGGER fail BEFORE INSERT ON outbox BEGIN SELECT raise(FAIL, 'full'); END");
+    ASSERT_ANSWER(relay_post(relay, RECORD(1, 1)), 503, "\"success\":false,\"code\":1");
+    process_await_text(relay, "database error: full");
+    ASSERT_ANSWER(service_curl(relay, "GET", "/records/d1", NULL), 404, "no record");
+
+    relay_sql("DROP TRIGGER fail");
+    ASSERT_ANSWER(relay_post(relay, RECORD(1, 1)), 200, STORED);
+    cr_assert_eq(service_metric(relay, "relay_backlog"), 1);
+    service_stop(relay);
+}
+
+static void assert_database_is_refused_untouched(const char *message)
+{
+    const char *before = RUN("cksum", relay_database())->out.text;
+    struct process *relay = RUN(RELAY);
+    ASSERT_EXIT(relay, 1);
+    ASSERT_CONTAINS(relay->err.text, TEXT("relay.db: %s", message));
+    cr_assert_str_eq(RUN("cksum", relay_database())->out.text, before);
+}
+
+Test(relay_records, a_newer_format_is_refused)
+{
+    service_stop(SERVE(RELAY));
+    cr_assert_str_eq(relay_sql("PRAGMA application_id; PRAGMA user_version"), "1953526380\n1\n");
+    relay_sql("PRAGMA user_version = 2");
+    assert_database_is_refused_untouched("a newer relay wrote it in format 2");
+}
+
+Test(relay_records, a_foreign_file_is_refused)
+{
+    relay_sql("CREATE TABLE accounts (name)");
+    assert_database_is_refused_untouched("it is another program's database");
+    relay_sql("PRAGMA user_version = 1");
+    assert_database_is_refused_untouched("it is another program's database");
+
+    FILE *file = fopen(relay_database(), "w");
+    cr_assert(file && fputs(RECORD(1, 1), file) >= 0 && fclose(file) == 0);
+    assert_database_is_refused_untouched("file is not a database");
+}
+
+Test(relay_records, a_database_in_use_or_in_memory_is_refused)
+{
+    struct process *relay = SERVE(RELAY);
+    assert_database_is_refused_untouched("another relay is using it");
+    service_stop(relay);
+
+    relay = RUN(RELAY, "--db", ":memory:");
+    ASSERT_EXIT(relay, 1);
+    ASSERT_CONTAINS(relay->err.text, "must be a file");
+}
