@@ -58,9 +58,9 @@ double steps_per_nanosecond(void)
     static volatile uint64_t state;
     double rates[BURSTS];
     for (int burst = 0; burst < BURSTS; burst++) {
-        int64_t start = clock_now();
+        int64_t start = cpu_time(CLOCK_THREAD_CPUTIME_ID);
         state = spin(state, steps);
-        rates[burst] = (double)steps / (double)(clock_now() - start);
+        rates[burst] = (double)steps / (double)(cpu_time(CLOCK_THREAD_CPUTIME_ID) - start);
     }
     return quantile(rates, BURSTS, 0.5);
 }
