@@ -36,17 +36,19 @@ static int receive_some(struct connection *connection)
     return connection_append(connection, chunk, count) ? 0 : ENOMEM;
 }
 
+/* Adds what has arrived, and if that makes an upload, the rest of it. */
 static int receive_message(struct connection *connection)
 {
-    struct net_limit limit = net_within(connection->timeout);
-    do {
-        if (net_wait(connection->fd, POLLIN, limit) != 0)
-            return errno;
+    for (int64_t deadline = clock_after(connection->timeout); !connection->input_ended;) {
         int error = receive_some(connection);
-        if (error != 0 && error != EAGAIN)
-            return error;
-    } while (!connection->input_ended && connection_unsent(connection) > LONGEST_TYPED_LINE &&
-             net_wait(connection->fd, POLLIN, net_within(UPLOAD_PAUSE)) == 0);
+        if (error != 0)
+            return error == EAGAIN ? 0 : error;
+        if (connection->input_ended || connection_unsent(connection) <= LONGEST_TYPED_LINE ||
+            net_wait(connection->fd, POLLIN, net_within(UPLOAD_PAUSE)) != 0)
+            break;
+        if (clock_now() >= deadline)
+            return ETIMEDOUT;
+    }
     return 0;
 }
 
@@ -68,14 +70,25 @@ static int send_all_but_tail(struct connection *connection)
     }
 }
 
+static int serve(struct connection *connection)
+{
+    if (net_wait(connection->fd, POLLIN, net_within(connection->timeout)) != 0)
+        return errno;
+    int error = receive_message(connection);
+    if (error != 0 || connection_unsent(connection) == 0)
+        return error;
+
+    tpool_sleep(connection->delay);
+
+    /* What looked like a typed line may have been the first packet of an upload. */
+    error = receive_message(connection);
+    return error != 0 ? error : send_all_but_tail(connection);
+}
+
 int exchange_run(void *arg)
 {
     struct connection *connection = arg;
-    int error = receive_message(connection);
-    if (error == 0 && connection_unsent(connection) > 0) {
-        tpool_sleep(connection->delay);
-        error = send_all_but_tail(connection);
-    }
+    int error = serve(connection);
     if (error == EMSGSIZE)
         connection_dismiss(connection, "message too large, the limit is " EXCHANGE_LIMIT_TEXT);
     else if (error != 0)

@@ -162,6 +162,21 @@ Test(echo_serving, more_than_the_limit_is_refused_in_words)
     echo_stop(server, " failed=2 ");
 }
 
+Test(echo_serving, an_upload_that_starts_small_is_worked_on_once)
+{
+    struct process *server = SERVE(ECHO_SERVER, "--delay", "200ms");
+    int64_t start = clock_now();
+    const size_t size = 30000;
+    char *data = random_bytes(size);
+    int fd = loopback_connect(server->port);
+    loopback_send(fd, data, 100);
+    nap(20 * MILLISECOND);
+    loopback_send(fd, data + 100, size - 100);
+    bool sent_during_work = clock_now() - start < 200 * MILLISECOND;
+    expect_exact_echo(fd, data, size);
+    echo_stop(server, sent_during_work ? "accepted=1 " : " failed=0 ");
+}
+
 Test(echo_serving, each_typed_line_is_answered_before_the_next)
 {
     struct process *server = SERVE(ECHO_SERVER, "--delay", "5ms");
