@@ -135,20 +135,13 @@ struct process *process_start(const struct launch *launch)
     return process;
 }
 
-static int64_t nanoseconds_of(struct timeval time)
-{
-    return time.tv_sec * SECOND + time.tv_usec * 1000;
-}
-
 bool process_running(struct process *process)
 {
     int status;
-    struct rusage usage;
-    if (!process->ended && wait4(process->pid, &status, WNOHANG, &usage) == process->pid) {
+    if (!process->ended && waitpid(process->pid, &status, WNOHANG) == process->pid) {
         process->ended = true;
         process->status =
             WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNALLED + WTERMSIG(status);
-        process->cpu_time = nanoseconds_of(usage.ru_utime) + nanoseconds_of(usage.ru_stime);
     }
     update_capture(&process->out);
     update_capture(&process->err);

@@ -24,8 +24,7 @@ struct process {
     pid_t pid;
     unsigned port; /* set by process_await_listening */
     bool ended;
-    int status;       /* once ended: the exit status, or 128 plus the signal that killed it */
-    int64_t cpu_time; /* once ended: nanoseconds, user and system */
+    int status; /* once ended: the exit status, or 128 plus the signal that killed it */
     struct capture out, err;
     struct process *next;
 };
