@@ -18,6 +18,10 @@ typedef struct {
 /* Counts the threads whose names start with prefix. */
 thread_census threads_named(const char *prefix);
 
+/* For threads started in a child: larger than any stack that it inherits. ThreadSanitizer takes a
+ * thread that reuses one of those for the parent's thread, and aborts. */
+#define CHILD_STACK_SIZE ((size_t)40 * 1024 * 1024)
+
 /* The child exits with 0 when body returns. */
 pid_t start_child(void (*body)(void *arg), void *arg);
 /* Fails the test unless the child exits with 0. */

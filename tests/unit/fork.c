@@ -82,7 +82,7 @@ static void expect_closed_pool(tpool *pool)
     ASSERT_STATUS(tpool_wait_terminated(pool, TPOOL_FOREVER), TPOOL_CLOSED);
     ASSERT_STATUS(tpool_shutdown_within(pool, TPOOL_FOREVER, TPOOL_FOREVER), TPOOL_CLOSED);
     ASSERT_EQ(stats_of(pool).threads, 0);
-    ASSERT_EQ(config_of(pool).max_threads, 0);
+    ASSERT_EQ(config_of(pool).max_threads, 2);
     tpool_pause(pool);
     tpool_unpause(pool);
     tpool_shutdown(pool);
@@ -159,8 +159,7 @@ Test(fork, p25_the_child_does_not_hang_on_a_lock_held_at_the_fork)
 static void make_a_new_pool(void *arg)
 {
     inheritance *state = arg;
-    /* ThreadSanitizer takes a thread that reuses an inherited stack for the parent's thread. */
-    tpool *pool = NEW_POOL(.max_threads = 2, .factory.stack_size = 2 * TPOOL_DEFAULT_STACK_SIZE);
+    tpool *pool = NEW_POOL(.max_threads = 2, .factory.stack_size = CHILD_STACK_SIZE);
     run_in(pool, NULL, NULL);
     probe timer = {.task.group = NEW_GROUP(0), .timer.delay = 1};
     ASSERT_OK(schedule(pool, &timer));

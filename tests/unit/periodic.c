@@ -106,7 +106,7 @@ static void record_missed(probe *self)
 static void tick_across_a_suspension(void *unused)
 {
     (void)unused;
-    tpool *pool = NEW_POOL(.max_threads = 1);
+    tpool *pool = NEW_POOL(.max_threads = 1, .factory.stack_size = CHILD_STACK_SIZE);
     counter missed = {0};
     probe task = {.timer.period = TPOOL_MS(2), .in_run = record_missed, .context = &missed};
     ASSERT_OK(schedule(pool, &task));
