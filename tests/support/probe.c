@@ -112,3 +112,15 @@ int share_context(void **worker_data, void *context)
     *worker_data = context;
     return 0;
 }
+
+tpool_status wait_forever(probe *subject)
+{
+    return tpool_future_wait(subject->future, TPOOL_FOREVER, NULL);
+}
+
+void submit_and_await(probe *self)
+{
+    probe *child = self->context;
+    ASSERT_OK(submit(self->pool, child));
+    ASSERT_OK(wait_forever(child));
+}

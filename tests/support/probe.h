@@ -58,13 +58,16 @@ tpool_status outcome_of(probe *subject);
     ASSERT_THAT(!(subject)->future && !counter_get(&(subject)->runs) &&                            \
                 !counter_get(&(subject)->dones))
 
+tpool_status wait_forever(probe *subject);
+
 /* Runs body as a task of the pool, and waits for it. */
 void run_in(tpool *pool, void (*body)(probe *self), void *context);
 
 /* Bodies for in_run. */
 void sleep_until_stopped(probe *self);
 void expect_no_stop(probe *self);
-void submit_follower(probe *self); /* submits the probe in context */
+void submit_follower(probe *self);  /* submits the probe in context */
+void submit_and_await(probe *self); /* and waits for it to succeed */
 
 /* An on_thread_start that gives each worker the factory's context as its data. */
 int share_context(void **worker_data, void *context);

@@ -30,6 +30,8 @@ Test(config, p14_an_impossible_configuration_is_refused_by_name)
         {"shed_interval", {.shed = true, .shed_interval = -1}},
         {"reject", {.reject = (tpool_reject)(TPOOL_REJECT_BLOCK + 1)}},
         {"reject", {.reject = (tpool_reject)-1}},
+        {"shed_target", {.shed_target = 1}},
+        {"shed_interval", {.shed_interval = 1}},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         expect_named(tpool_config_error(&cases[i].config), cases[i].field);
@@ -128,6 +130,41 @@ Test(config, an_unfit_task_is_refused_by_name_and_not_counted)
     tpool_lane_free(own);
     tpool_lane_free(foreign);
     tpool_free(other);
+    tpool_free(pool);
+}
+
+Test(config, a_missing_argument_is_invalid)
+{
+    tpool *pool = NEW_POOL(.max_threads = 1);
+    tpool_group *group = NEW_GROUP(.keep_results = true);
+    tpool_task task = {.run = empty_task};
+    tpool_lane *lane;
+    size_t taken;
+    expect_named(tpool_task_error(NULL, &task), "pool");
+    expect_named(tpool_task_error(pool, NULL), "task");
+    const tpool_status answers[] = {
+        tpool_new(NULL, NULL),
+        tpool_prestart(NULL),
+        tpool_reconfigure(pool, NULL),
+        tpool_execute(NULL, empty_task, NULL),
+        tpool_submit(NULL, &task, NULL),
+        tpool_submit(pool, NULL, NULL),
+        tpool_submit_batch(pool, NULL, 1, NULL, &taken),
+        tpool_schedule(pool, &task, NULL, NULL),
+        tpool_future_wait(NULL, 0, NULL),
+        tpool_group_new(NULL),
+        tpool_group_wait(NULL, 0),
+        tpool_group_next(group, 0, NULL),
+        tpool_group_fd(group, NULL),
+        tpool_lane_new(NULL, &(tpool_lane_config){0}, &lane),
+        tpool_lane_new(pool, &(tpool_lane_config){0}, NULL),
+        tpool_wait_idle(NULL, 0),
+        tpool_wait_terminated(NULL, 0),
+        tpool_metrics_text(&pool, 1, NULL),
+    };
+    for (size_t i = 0; i < COUNT_OF(answers); i++)
+        cr_assert_eq(answers[i], TPOOL_INVALID, "call %zu: %s", i, tpool_strerror(answers[i]));
+    tpool_group_free(group);
     tpool_free(pool);
 }
 

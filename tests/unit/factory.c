@@ -114,6 +114,31 @@ Test(factory, p16_a_due_timer_waits_until_a_worker_can_start)
     tpool_free(pool);
 }
 
+Test(factory, p02_p16_a_shutdown_does_not_wait_for_a_worker_that_never_starts)
+{
+    nursery state = {.spawn_fails = true};
+    tpool *pool = NEW_POOL(.max_threads = 1, FACTORY(&state));
+    probe timer = {0};
+    ASSERT_OK(schedule(pool, &timer));
+    ASSERT_OK(tpool_shutdown_within(pool, PATIENCE, 0));
+    ASSERT_ENDS(&timer, TPOOL_CANCELLED);
+    tpool_free(pool);
+}
+
+static int submit_from_hook(void **worker_data, void *context)
+{
+    (void)worker_data, (void)context;
+    ASSERT_STATUS(tpool_execute(tpool_current(), empty_task, NULL), TPOOL_NO_THREAD);
+    return 0;
+}
+
+Test(factory, p05_p17_the_first_workers_hook_does_not_wait_for_itself)
+{
+    tpool *pool = NEW_POOL(.max_threads = 2, .factory.on_thread_start = submit_from_hook);
+    run_in(pool, NULL, NULL);
+    tpool_free(pool);
+}
+
 Test(factory, p17_hooks_pair_up_on_retiring_and_on_shutdown)
 {
     nursery state = {0};

@@ -24,6 +24,35 @@ Test(futures, any_number_of_threads_may_wait_any_number_of_times)
     tpool_free(pool);
 }
 
+static tpool_status wait_in_short_spells(void *future)
+{
+    tpool_status status;
+    while ((status = tpool_future_wait(future, TPOOL_US(20), NULL)) == TPOOL_TIMEOUT)
+        continue;
+    return status;
+}
+
+static void work_briefly(probe *self)
+{
+    (void)self;
+    nap(TPOOL_US(100));
+}
+
+Test(futures, time_limits_may_race_with_each_other_and_with_the_end)
+{
+    tpool *pool = NEW_POOL(.max_threads = 1);
+    for (int round = 0; round < 100; round++) {
+        probe task = {.in_run = work_briefly};
+        background other;
+        ASSERT_OK(submit(pool, &task));
+        start_call(&other, wait_in_short_spells, task.future);
+        ASSERT_OK(wait_in_short_spells(task.future));
+        ASSERT_OK(finish_call(&other));
+        ASSERT_ENDS(&task, TPOOL_OK);
+    }
+    tpool_free(pool);
+}
+
 Test(futures, p19_cancelling_frees_the_place_at_once_while_every_worker_is_stuck)
 {
     gate held = {0};

@@ -185,6 +185,27 @@ Test(groups, a_cancelled_round_cancels_latecomers_until_it_ends)
     tpool_free(pool);
 }
 
+Test(groups, a_cancelled_round_needs_no_room_and_costs_no_other_task_its_place)
+{
+    gate held = {0};
+    tpool *pool = HELD_POOL(&held, .max_threads = 1, .queue_capacity = 1);
+    tpool_group *group = NEW_GROUP(0);
+    probe member = {.task.group = group}, outsider = {0};
+    ASSERT_OK(submit(pool, &member));
+    tpool_group_cancel(group);
+    ASSERT_OK(submit(pool, &outsider));
+
+    for (tpool_reject policy = TPOOL_REJECT_FAIL; policy <= TPOOL_REJECT_BLOCK; policy++) {
+        probe late = {.task.group = group};
+        ASSERT_OK(tpool_submit_with(pool, task_of(pool, &late), policy, PATIENCE, &late.future));
+        ASSERT_ENDS(&late, TPOOL_CANCELLED);
+    }
+    open_and_free(&held, pool);
+    ASSERT_ENDS(&member, TPOOL_CANCELLED);
+    ASSERT_ENDS(&outsider, TPOOL_OK);
+    tpool_group_free(group);
+}
+
 /* One member runs until it is stopped. The other worker runs one that returns first, then one that
  * returns second, which must stop the group before the last two start. */
 static tpool_group_stats stop_at_second(tpool_group_stop stop, int first, int second,

@@ -1,21 +1,9 @@
-/* A task that waits for work in its own pool runs that work, or learns that the wait cannot end. */
+/* A task that waits for work in its own pool runs that work. */
 #include "support/background.h"
 
 SUITE(helping);
 
 #define ONE_WORKER .max_threads = 1, .queue_capacity = TPOOL_UNBOUNDED
-
-static tpool_status wait_forever(probe *subject)
-{
-    return tpool_future_wait(subject->future, TPOOL_FOREVER, NULL);
-}
-
-static void submit_and_await(probe *self)
-{
-    probe *child = self->context;
-    ASSERT_OK(submit(self->pool, child));
-    ASSERT_OK(wait_forever(child));
-}
 
 static void expect_worker_data(probe *self)
 {
@@ -239,6 +227,46 @@ Test(helping, p20_a_sleeping_group_waiter_wakes_for_a_member_added_from_outside)
     tpool_free(pool);
 }
 
+Test(helping, p20_a_group_waiter_keeps_the_order_of_a_lane)
+{
+    tpool *pool = NEW_POOL(ONE_WORKER);
+    tpool_group *group = NEW_GROUP(0);
+    tpool_lane *lane = new_lane(pool, 1, TPOOL_UNBOUNDED);
+    journal order = {0};
+    gate held = {0};
+    probe waiter = {.journal = &order, .mark = 'w', .hold = &held, .in_run = await_group};
+    waiter.context = group;
+    probe members[10];
+    for (int i = 0; i < 10; i++)
+        members[i] = (probe){
+            .task = {.group = group, .lane = lane}, .journal = &order, .mark = (char)('0' + i)};
+    ASSERT_OK(submit(pool, &waiter));
+    gate_await(&held, 1);
+    submit_all(pool, members, COUNT_OF(members));
+    open_and_free(&held, pool);
+    ASSERT_ENDS(&waiter, TPOOL_OK);
+    ASSERT_ALL_END(members, TPOOL_OK);
+    cr_assert_str_eq(order.text, "w0123456789W");
+    tpool_lane_free(lane);
+    tpool_group_free(group);
+}
+
+static void await_overdue_child(probe *self)
+{
+    probe child = {.task.expire_after = 1};
+    ASSERT_OK(submit(self->pool, &child));
+    ASSERT_STATUS(wait_forever(&child), TPOOL_EXPIRED);
+    ASSERT_ENDS(&child, TPOOL_EXPIRED);
+}
+
+Test(helping, p20_a_waiter_does_not_run_an_overdue_task)
+{
+    tpool *pool = NEW_POOL(ONE_WORKER);
+    for (int i = 0; i < 50; i++)
+        run_in(pool, await_overdue_child, NULL);
+    tpool_free(pool);
+}
+
 static void take_own_results(probe *self)
 {
     tpool_task member = {.run = empty_task, .group = self->context};
@@ -272,88 +300,5 @@ Test(helping, p20_a_waiter_runs_a_timer_once_it_is_due)
     run_in(pool, schedule_and_await, &timer);
     ASSERT_ENDS(&timer, TPOOL_OK);
     ASSERT_GE(timer.started_at - timer.submitted_at, timer.timer.delay);
-    tpool_free(pool);
-}
-
-static void wait_for_self(probe *self)
-{
-    tpool_result result;
-    ASSERT_STATUS(tpool_wait_idle(self->pool, TPOOL_FOREVER), TPOOL_DEADLOCK);
-    ASSERT_STATUS(tpool_wait_idle(self->pool, AN_HOUR), TPOOL_DEADLOCK);
-    ASSERT_STATUS(tpool_wait_terminated(self->pool, TPOOL_FOREVER), TPOOL_DEADLOCK);
-    ASSERT_STATUS(wait_forever(self), TPOOL_DEADLOCK);
-    ASSERT_STATUS(tpool_group_wait(self->task.group, TPOOL_FOREVER), TPOOL_DEADLOCK);
-    ASSERT_STATUS(tpool_group_next(self->task.group, TPOOL_FOREVER, &result), TPOOL_DEADLOCK);
-}
-
-Test(helping, p20_a_task_or_its_done_cannot_wait_for_itself_its_group_or_its_pool)
-{
-    tpool *pool = WARM_POOL(.max_threads = 2);
-    gate held = {0};
-    probe task = {.task.group = NEW_GROUP(.keep_results = true),
-                  .hold = &held,
-                  .in_run = wait_for_self,
-                  .in_done = wait_for_self};
-    ASSERT_OK(submit(pool, &task));
-    gate_open(&held);
-    ASSERT_ENDS(&task, TPOOL_OK);
-    tpool_group_free(task.task.group);
-    tpool_free(pool);
-}
-
-static void expect_deadlock(probe *self)
-{
-    ASSERT_STATUS(wait_forever(self->context), TPOOL_DEADLOCK);
-}
-
-Test(helping, p20_a_task_cannot_wait_for_one_behind_it_in_a_lane_of_one)
-{
-    tpool *pool = WARM_POOL(.max_threads = 2);
-    tpool_lane *lane = new_lane(pool, 1, 1);
-    gate held = {0};
-    probe tasks[2] = {{.task.lane = lane, .hold = &held, .in_run = expect_deadlock},
-                      {.task.lane = lane}};
-    tasks[0].context = &tasks[1];
-    submit_all(pool, tasks, 2);
-    gate_open(&held);
-    ASSERT_ALL_END(tasks, TPOOL_OK);
-    tpool_lane_free(lane);
-    tpool_free(pool);
-}
-
-Test(helping, p20_a_task_cannot_wait_for_the_waiter_that_runs_it)
-{
-    tpool *pool = WARM_POOL(ONE_WORKER);
-    gate held = {0};
-    probe parent = {.hold = &held, .in_run = submit_and_await};
-    probe child = {.in_run = expect_deadlock, .context = &parent};
-    parent.context = &child;
-    ASSERT_OK(submit(pool, &parent));
-    gate_open(&held);
-    ASSERT_ENDS(&parent, TPOOL_OK);
-    ASSERT_ENDS(&child, TPOOL_OK);
-    tpool_free(pool);
-}
-
-static counter deadlocks;
-
-static void count_deadlock(probe *self)
-{
-    counter_add(&deadlocks, wait_forever(self->context) == TPOOL_DEADLOCK);
-}
-
-Test(helping, p20_a_ring_of_workers_waiting_on_each_other_is_broken)
-{
-    tpool *pool = WARM_POOL(.max_threads = 3);
-    gate held = {0};
-    probe tasks[3];
-    for (int i = 0; i < 3; i++)
-        tasks[i] = (probe){.hold = &held, .in_run = count_deadlock, .context = &tasks[(i + 1) % 3]};
-    submit_all(pool, tasks, 3);
-    gate_await(&held, 3);
-    gate_open(&held);
-    ASSERT_OK(tpool_wait_idle(pool, PATIENCE));
-    ASSERT_GE(counter_get(&deadlocks), 1);
-    ASSERT_ALL_END(tasks, TPOOL_OK);
     tpool_free(pool);
 }

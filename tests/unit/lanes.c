@@ -245,6 +245,30 @@ Test(lanes, timers_wait_for_their_lane_and_go_on_after_it_is_freed)
     ASSERT_ENDS(&series, TPOOL_CANCELLED);
 }
 
+Test(lanes, p02_shutdown_now_finds_due_timers_among_idle_lanes)
+{
+    gate held = {0};
+    tpool *pool = HELD_POOL(&held, .max_threads = 1);
+    tpool_lane *lanes[6];
+    probe timers[3];
+    for (size_t i = 0; i < COUNT_OF(lanes); i++)
+        lanes[i] = new_lane(pool, 1, 0);
+    for (size_t i = 0; i < COUNT_OF(timers); i++) {
+        timers[i] = (probe){.task.lane = lanes[2 * i + 1], .timer.delay = AN_HOUR};
+        ASSERT_OK(add(pool, timers[i].task.lane, empty_task, NULL));
+        ASSERT_OK(schedule(pool, &timers[i]));
+        ASSERT_THAT(tpool_future_run_now(timers[i].future));
+    }
+    for (size_t i = 0; i < COUNT_OF(lanes); i += 3)
+        tpool_lane_free(lanes[i]);
+    tpool_shutdown_now(pool);
+    ASSERT_ALL_END(timers, TPOOL_CANCELLED);
+    open_and_free(&held, pool);
+    for (size_t i = 0; i < COUNT_OF(lanes); i++)
+        if (i % 3 != 0)
+            tpool_lane_free(lanes[i]);
+}
+
 Test(lanes, p11_a_closed_pool_makes_no_lane_and_its_lanes_refuse)
 {
     tpool *pool = NEW_POOL(.max_threads = 1);

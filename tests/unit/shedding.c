@@ -87,6 +87,31 @@ Test(shedding, ends_with_the_overload)
     tpool_free(pool);
 }
 
+Test(shedding, p21_a_pause_is_not_overload)
+{
+    tpool *pool = NEW_POOL(.max_threads = 1, .queue_capacity = 4, SHEDS);
+    tpool_pause(pool);
+    ASSERT_EQ(fill_pool(pool, empty_task, NULL), 5);
+    for (int i = 0; i < 3; i++) {
+        nap(INTERVAL);
+        ASSERT_EQ(fill_pool(pool, empty_task, NULL), 0);
+    }
+    ASSERT_EQ(stats_of(pool).shed, 0);
+    tpool_free(pool);
+}
+
+Test(shedding, a_submit_to_a_full_pool_sheds_even_while_every_worker_is_stuck)
+{
+    gate held = {0};
+    tpool *pool = HELD_POOL(&held, .max_threads = 1, .queue_capacity = 1, SHEDS);
+    probe stale = {0};
+    ASSERT_OK(submit(pool, &stale));
+    EVENTUALLY(tpool_execute(pool, empty_task, NULL) == TPOOL_OK);
+    ASSERT_ENDS(&stale, TPOOL_SHED);
+    ASSERT_GE(stale.ended_at - stale.submitted_at, INTERVAL);
+    open_and_free(&held, pool);
+}
+
 Test(shedding, by_default_waits_100_ms_with_short_tasks)
 {
     run_time = TPOOL_MS(3);
