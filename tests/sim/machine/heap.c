@@ -1,0 +1,83 @@
+/* A heap that never reuses memory within a schedule, so that every late access is seen. */
+#include <string.h>
+
+#include "machine.h"
+
+enum {
+    ALIGNMENT = 16,
+    JUNK = 0xA5,
+    POISON = 0xDD
+};
+
+/* Lies before each block, and is never marked as allocated, so it also catches overruns. */
+struct header {
+    _Alignas(ALIGNMENT) const void *site; /* of the allocation; NULL once freed */
+    size_t size;
+};
+
+static size_t used;
+
+void heap_reset(void)
+{
+    used = 0;
+}
+
+static size_t footprint(size_t size)
+{
+    return sizeof(struct header) + (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+static void *allocate(size_t size, int fill, const void *site)
+{
+    if (size > HEAP_BYTES || footprint(size) > HEAP_BYTES - used)
+        host_fail("the heap has no room for %zu bytes at %s", size, describe_site(site));
+    struct header *header = (struct header *)(memory.heap + used);
+    used += footprint(size);
+    *header = (struct header){site, size};
+    mark_allocated(header + 1, size);
+    return memset(header + 1, fill, size);
+}
+
+static void deallocate(void *block, const void *site)
+{
+    if (!block)
+        return;
+    if ((uintptr_t)block - (uintptr_t)memory.heap >= used)
+        host_fail("free of %p, which was never allocated, at %s", block, describe_site(site));
+    struct header *header = (struct header *)block - 1;
+    if (!header->site)
+        host_fail("double free at %s", describe_site(site));
+    header->site = NULL;
+    mark_freed(block, header->size, site);
+    memset(block, POISON, header->size);
+}
+
+void heap_check_empty(void)
+{
+    for (size_t offset = 0; offset < used;) {
+        const struct header *header = (const struct header *)(memory.heap + offset);
+        if (header->site)
+            host_fail("leak: %zu bytes from %s", header->size, describe_site(header->site));
+        offset += footprint(header->size);
+    }
+}
+
+void *tpool__alloc(size_t size)
+{
+    return fault_strikes(&machine.faults.allocation) ? NULL : allocate(size, JUNK, CALLER);
+}
+
+void *tpool__alloc_zeroed(size_t size)
+{
+    return fault_strikes(&machine.faults.allocation) ? NULL : allocate(size, 0, CALLER);
+}
+
+void tpool__dealloc(void *block)
+{
+    deallocate(block, CALLER);
+}
+
+void *host_alloc(size_t size)
+{
+    return allocate(size, 0, CALLER);
+}

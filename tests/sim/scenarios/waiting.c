@@ -1,0 +1,187 @@
+/* Tasks that wait: they help where they can, and are told when the wait cannot end. */
+#include "probe.h"
+
+enum {
+    MOST_THREADS = 3
+};
+
+struct branch {
+    unsigned height;
+    bool by_group;
+    int leaves;
+};
+
+static int count_leaves(void *arg)
+{
+    struct branch *self = arg;
+    if (self->height == 0) {
+        host_write(&self->leaves, 1);
+        return 0;
+    }
+    struct branch halves[2];
+    tpool_future *futures[2];
+    tpool_group *group = self->by_group ? new_group() : NULL;
+    for (unsigned i = 0; i < 2; i++) {
+        halves[i] = (struct branch){self->height - 1, self->by_group != i, 0};
+        futures[i] = submitted(
+            tpool_current(), (tpool_task){.run = count_leaves, .arg = &halves[i], .group = group});
+    }
+    if (group)
+        CHECK_OK(tpool_group_wait(group, TPOOL_FOREVER));
+    for (unsigned i = 0; i < 2; i++)
+        CHECK_OK(outcome_of(futures[i]));
+    tpool_group_free(group);
+    host_write(&self->leaves, host_read(&halves[0].leaves) + host_read(&halves[1].leaves));
+    return 0;
+}
+
+static tpool *roomy_pool(rng *random, unsigned threads)
+{
+    return pool_in_any_state(
+        random, (tpool_config){.core_threads = threads, .queue_capacity = TPOOL_UNBOUNDED});
+}
+
+static void tree_of_waits_finishes(rng *random)
+{
+    tpool *pool = roomy_pool(random, 1 + below(random, MOST_THREADS));
+    struct branch root = {1 + below(random, 3), rng_one_in(random, 2), 0};
+    tpool_future *future = submitted(pool, (tpool_task){.run = count_leaves, .arg = &root});
+    if (rng_one_in(random, 3)) {
+        tpool_pause(pool);
+        tpool_sleep(TPOOL_US(below(random, 30)));
+        tpool_unpause(pool);
+    }
+    tpool_free(pool);
+    CHECK_OK(outcome_of(future));
+    CHECK_EQUAL(host_read(&root.leaves), 1 << root.height);
+}
+
+static int wait_for_group(void *group)
+{
+    return (int)tpool_group_wait(group, TPOOL_FOREVER);
+}
+
+static void later_members_are_helped(rng *random)
+{
+    tpool *pool = roomy_pool(random, 1), *other = roomy_pool(random, 1);
+    tpool_group *group = new_group();
+    tpool_lane *lane = rng_one_in(random, 3) ? new_lane(pool, 1, 1) : NULL;
+    struct probe elsewhere;
+    submit_probe(other, &elsewhere, (tpool_task){.group = group});
+    tpool_future *waiter = submitted(pool, (tpool_task){.run = wait_for_group, .arg = group});
+    tpool_task later = {.run = open_gate, .arg = &elsewhere.finish, .group = group, .lane = lane};
+    if (rng_one_in(random, 3))
+        CHECK_OK(tpool_schedule(pool, &later, &(tpool_timer){.delay = TPOOL_US(5)}, NULL));
+    else
+        CHECK_OK(tpool_submit(pool, &later, NULL));
+    CHECK_OK(outcome_of(waiter));
+    CHECK_OK(outcome_of(elsewhere.future));
+    tpool_lane_free(lane);
+    tpool_group_free(group);
+    tpool_free(pool);
+    tpool_free(other);
+}
+
+struct link {
+    struct sim_gate *linked;
+    tpool_future *own;
+    struct link *next;
+    tpool_status status;
+};
+
+static int wait_for_next(void *arg)
+{
+    struct link *link = arg;
+    sim_gate_pass(link->linked);
+    link->status = tpool_future_wait(link->next->own, TPOOL_FOREVER, NULL);
+    return 0;
+}
+
+/* Helping may put part of the ring on one stack. With two workers, that is all of it or both wait.
+ */
+static void ring_of_waits_is_broken(rng *random)
+{
+    unsigned length = 1 + below(random, MOST_THREADS), answers = 0;
+    tpool *pool = roomy_pool(random, 1 + below(random, 2));
+    struct sim_gate linked = {0};
+    struct link ring[MOST_THREADS];
+    for (unsigned i = 0; i < length; i++) {
+        ring[i] = (struct link){.linked = &linked, .next = &ring[(i + 1) % length]};
+        ring[i].own = submitted(pool, (tpool_task){.run = wait_for_next, .arg = &ring[i]});
+    }
+    sim_gate_open(&linked);
+    tpool_free(pool);
+    for (unsigned i = 0; i < length; i++) {
+        CHECK(ring[i].status == TPOOL_OK || ring[i].status == TPOOL_DEADLOCK);
+        answers += ring[i].status == TPOOL_DEADLOCK;
+        CHECK_OK(outcome_of(ring[i].own));
+    }
+    CHECK(answers > 0);
+}
+
+static int wait_behind_self(void *lane)
+{
+    tpool_future *behind =
+        submitted(tpool_current(), (tpool_task){.run = do_nothing, .lane = lane});
+    CHECK_EQUAL(outcome_of(behind), TPOOL_DEADLOCK);
+    return 0;
+}
+
+static void hopeless_waits_are_answered(rng *random)
+{
+    tpool *pool = roomy_pool(random, 1 + below(random, MOST_THREADS));
+    tpool_group *group = new_group();
+    tpool_lane *lane = new_lane(pool, 1, 1);
+    tpool_future *member =
+        submitted(pool, (tpool_task){.run = wait_for_group, .arg = group, .group = group});
+    tpool_future *in_lane =
+        submitted(pool, (tpool_task){.run = wait_behind_self, .arg = lane, .lane = lane});
+    int result;
+    CHECK_EQUAL(tpool_future_wait(member, TPOOL_FOREVER, &result), TPOOL_FAILED);
+    CHECK_EQUAL(result, TPOOL_DEADLOCK);
+    CHECK_OK(outcome_of(in_lane));
+    tpool_future_free(member);
+    tpool_group_free(group);
+    tpool_lane_free(lane);
+    tpool_free(pool);
+}
+
+struct crowd {
+    struct sim_gate full;
+    unsigned answers;
+};
+
+static int block_on_own_pool(void *arg)
+{
+    struct crowd *crowd = arg;
+    sim_gate_pass(&crowd->full);
+    tpool_status status = tpool_submit_with(tpool_current(), &(tpool_task){.run = do_nothing},
+                                            TPOOL_REJECT_BLOCK, TPOOL_FOREVER, NULL);
+    CHECK(status == TPOOL_OK || status == TPOOL_DEADLOCK);
+    crowd->answers += status == TPOOL_DEADLOCK;
+    return 0;
+}
+
+static void last_worker_to_block_is_told(rng *random)
+{
+    tpool_config config = {.core_threads = 1 + below(random, MOST_THREADS)};
+    config.queue_capacity = below(random, 2);
+    tpool *pool = pool_in_any_state(random, config);
+    struct crowd crowd = {0};
+    for (unsigned i = 0; i < config.core_threads; i++)
+        CHECK_OK(tpool_execute(pool, block_on_own_pool, &crowd));
+    if (config.queue_capacity)
+        CHECK_OK(tpool_execute(pool, do_nothing, NULL));
+    sim_gate_open(&crowd.full);
+    tpool_free(pool);
+    CHECK(crowd.answers > 0);
+}
+
+const struct scenario waiting_scenarios[] = {
+    {"tree-of-waits-finishes", tree_of_waits_finishes, 3},
+    {"later-members-are-helped", later_members_are_helped, 2},
+    {"ring-of-waits-is-broken", ring_of_waits_is_broken, 2},
+    {"hopeless-waits-are-answered", hopeless_waits_are_answered, 1},
+    {"last-worker-to-block-is-told", last_worker_to_block_is_told, 2},
+    {0},
+};
