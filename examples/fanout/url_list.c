@@ -87,6 +87,8 @@ static bool read_lines(FILE *file, const char *name, struct url_list *list)
             break;
         }
     }
+    if (complaints == 0 && list->count == 0)
+        log_line("%s has no URLs", name);
     return complaints == 0;
 }
 

@@ -1,12 +1,14 @@
 /* The HTTP client: framing, limits, the deadline and name lookups. */
 #include "fanout_harness.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #include "common/clock.h"
+#include "common/net.h"
 
 FANOUT_SUITE(fanout_http);
 
@@ -84,6 +86,23 @@ Test(fanout_http, the_request_names_the_host_and_asks_to_close)
 {
     scripted_start(check_request);
     fanout_expect(FANOUT("@/a?b", NULL), 0, "@/a?b\t200\t1\t*\t0\n");
+}
+
+static counter resets;
+
+static const char *reply_and_stay_open(const struct exchange *exchange)
+{
+    exchange_send(exchange, REPLY(200, ""));
+    if (net_read(exchange->fd, &(char){0}, 1, net_within(PATIENCE)) < 0 && errno == ECONNRESET)
+        counter_add(&resets, 1);
+    return "";
+}
+
+Test(fanout_http, a_finished_connection_is_reset_so_that_it_holds_no_port)
+{
+    scripted_start(reply_and_stay_open);
+    fanout_expect(FANOUT("@/", NULL), 0, "@/\t200\t1\t*\t0\n");
+    EVENTUALLY(counter_get(&resets) == 1);
 }
 
 static const char *never_finish(const struct exchange *exchange)

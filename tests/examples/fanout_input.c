@@ -65,6 +65,13 @@ Test(fanout_input, every_bad_line_is_named_before_anything_is_sent)
     cr_assert_eq(counter_get(&scripted.requests), 0);
 }
 
+Test(fanout_input, an_empty_list_succeeds_with_a_warning)
+{
+    struct process *fanout = FANOUT_ON("# nothing today\n", NULL);
+    fanout_expect(fanout, 0, "");
+    ASSERT_CONTAINS(fanout->err.text, "standard input has no URLs");
+}
+
 static void expect_refusal(struct process *fanout, const char *message)
 {
     fanout_expect(fanout, 2, "");

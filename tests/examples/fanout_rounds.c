@@ -276,3 +276,26 @@ Test(fanout_rounds, output_that_cannot_be_written_ends_the_series)
     ASSERT_EXIT(fanout, 1);
     ASSERT_CONTAINS(fanout->err.text, "cannot write the results: No space left on device");
 }
+
+static bool survives_a_signal(struct process *process)
+{
+    return process_running(process) && kill(process->pid, SIGINT) == 0;
+}
+
+Test(fanout_rounds, another_signal_ends_it_when_nobody_reads_the_output)
+{
+    scripted_start(reply_with_path);
+    int ends[2];
+    cr_assert_eq(pipe(ends), 0);
+    int capacity = fcntl(ends[1], F_SETPIPE_SZ, 1);
+    cr_assert_gt(capacity, 0);
+    char path[32];
+    snprintf(path, sizeof path, "/dev/fd/%d", ends[1]);
+    struct process *fanout = process_start(
+        &(struct launch){.argv = ARGV("fanout", "-"),
+                         .input = urls_at(scripted.port, numbered_urls((size_t)capacity / 10)),
+                         .stdout_path = path});
+    loopback_expect(ends[0], "http://");
+    EVENTUALLY(!survives_a_signal(fanout));
+    ASSERT_EXIT(fanout, 128 + SIGINT);
+}
