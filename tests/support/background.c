@@ -25,10 +25,9 @@ void start_blocked_call(background *caller, tpool_status (*call)(void *arg), voi
     ASSERT_THAT(!has_returned(caller));
 }
 
-tpool_status call_submit(void *arg)
+tpool_status call_submit(void *subject)
 {
-    probe *subject = arg;
-    return submit(subject->pool, subject);
+    return submit(((probe *)subject)->pool, subject);
 }
 
 void start_blocked_submit(background *caller, tpool *pool, probe *subject)

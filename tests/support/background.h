@@ -8,8 +8,8 @@ typedef struct {
     pthread_t thread;
     tpool_status (*call)(void *arg);
     void *arg;
-    tpool_status status;
     atomic_long thread_id;
+    tpool_status status;
     atomic_bool returned;
 } background;
 

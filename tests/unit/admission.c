@@ -72,7 +72,7 @@ Test(admission, p08_a_burst_fills_parked_workers_and_the_queue_exactly)
             gate_open(&held);
             ASSERT_OK(tpool_wait_idle(pool, PATIENCE));
             /* Meet the workers at every stage between finishing and parking. */
-            nap(TPOOL_US(round % 4 * 100));
+            nap(round % 4 * TPOOL_US(100));
         }
         tpool_free(pool);
     }
