@@ -70,7 +70,7 @@ def verdict(target: Record) -> str:
     value, goal = float(target["value"]), target["target"]
     if target["verdict"] == "untested":
         return f"{target['pool']} not run"
-    words = f"{value:.2f}× {target['pool']} ({goal}×)" if target["pool"] else f"at most {goal} B"
+    words = f"{value:.3g}× {target['pool']} ({goal}×)" if target["pool"] else f"at most {goal} B"
     return f"**missed: {words}**" if target["verdict"] == "MISSED" else words
 
 

@@ -95,7 +95,7 @@ static void judge(const char *name, const struct row *row, const struct outcome 
         if (isnan(value))
             snprintf(text, sizeof text, "target %.3gx %s", target->value, rival);
         else
-            snprintf(text, sizeof text, "%.2fx %s, target %.3gx", value, rival, target->value);
+            snprintf(text, sizeof text, "%.3gx %s, target %.3gx", value, rival, target->value);
     }
     enum verdict verdict = isnan(value)                   ? UNTESTED
                            : !met                         ? MISSED

@@ -17,7 +17,7 @@ const struct scenario scenarios[] = {
     {"step", GOAL_RECOVERY,
      .phases = {{0.5, .intervals = 3}, {5, 10, .measured = true}, {0.5, .intervals = 10}}},
     {"burst", GOAL_NO_LOSS, .phases = BURST(0.1)},
-    /* Here the backlog takes 160 ms to clear, which is longer than shedding waits. */
+    /* Here the backlog takes 160 ms to clear, which is more than one interval. */
     {"burst-busy", GOAL_NONE, .phases = BURST(0.5)},
     {"slowdown", GOAL_GOODPUT,
      .phases = {{0.5, .intervals = 3}, {0.5, 2, .slow = true},
