@@ -6,7 +6,8 @@ source "$(dirname "$0")/common.sh"
 check() {
     local name=$1 compiler=$2 archiver=$3 emulator=("${@:4}")
     for platform in linux posix; do
-        local settings=(BUILD="$scratch/$name-$platform" CC="$compiler" AR="$archiver"
+        local build=$scratch/$name-$platform
+        local settings=(BUILD="$build" CC="$compiler" AR="$archiver"
             CFLAGS='-O2 -Werror' PLATFORM="$platform" PKG_CONFIG=false)
         install_checkout "${settings[@]}"
         for kind in shared static; do
@@ -15,7 +16,9 @@ check() {
                 run "${emulator[@]}" "./$program"
             done
         done
-        passed "$name, $platform layer: shared and static"
+        quietly make_checkout "${settings[@]}" all "$build/tests/stress"
+        run "${emulator[@]}" "$build/tests/stress" 1 10
+        passed "$name, $platform layer: consumers, shared and static, and the stress test"
     done
 }
 

@@ -1,6 +1,7 @@
 /* Every way to submit a task, with the result ignored. It is compiled, never run. */
 #include <tpool.h>
 
+/* NOLINTBEGIN(clang-diagnostic-unused-result) */
 int main(void)
 {
     size_t taken;
@@ -11,3 +12,4 @@ int main(void)
     tpool_schedule(NULL, NULL, NULL, NULL);                    /* warns */
     return 0;
 }
+/* NOLINTEND(clang-diagnostic-unused-result) */
