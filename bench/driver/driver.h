@@ -112,7 +112,7 @@ struct outcome {
     double median[POOLS][METRICS]; /* NAN where not measured */
 };
 
-struct outcome measure_row(const struct row *row, const struct plan *plan);
+struct outcome measure_row(const struct row *row, struct plan plan);
 
 /* ---- report.c ---- */
 

@@ -108,7 +108,7 @@ static void run(struct row *rows, size_t count)
     report_begin(csv);
     for (struct row *row = rows; row < rows + count; row++) {
         row->pools &= chosen_pools;
-        struct outcome outcome = measure_row(row, &plan);
+        struct outcome outcome = measure_row(row, plan);
         report_row(name_of(row).text, row, &outcome);
     }
     report_end();

@@ -107,9 +107,8 @@ static void summarise(const struct contender *contender, struct outcome *outcome
     free(values);
 }
 
-struct outcome measure_row(const struct row *row, const struct plan *given)
+struct outcome measure_row(const struct row *row, struct plan plan)
 {
-    struct plan plan = *given;
     if (row->once)
         plan.repeats = 1;
     unsigned rounds = plan.repeats * (plan.mode == MODE_ANY ? SETTLING_ROUNDS : WAITING_ROUNDS);

@@ -31,9 +31,9 @@ enum goal {
 
 struct scenario {
     const char *name;
-    enum goal goal; /* of the shedding arm */
+    enum goal goal;  /* of the shedding arm */
+    bool stragglers; /* 1% of tasks take a hundred times as long */
     struct phase phases[MAX_PHASES];
-    bool stragglers;  /* 1% of tasks take a hundred times as long */
     double high_load; /* added to every phase, at high priority */
 };
 

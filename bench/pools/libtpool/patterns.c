@@ -51,6 +51,7 @@ void batches(const struct job *job, double *result)
 /* Keeps job->size futures outstanding, and waits for each in turn. */
 void future_window(const struct job *job, double *result)
 {
+    REQUIRE(job->size > 0, "the window needs a size");
     tpool_future **window = allocate(job->size, sizeof(tpool_future *));
     struct stopwatch watch = begin(job);
     for (size_t i = 0; i < job->count + job->size; i++) {
