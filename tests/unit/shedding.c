@@ -87,31 +87,6 @@ Test(shedding, ends_with_the_overload)
     tpool_free(pool);
 }
 
-Test(shedding, p21_a_pause_is_not_overload)
-{
-    tpool *pool = NEW_POOL(.max_threads = 1, .queue_capacity = 4, SHEDS);
-    tpool_pause(pool);
-    ASSERT_EQ(fill_pool(pool, empty_task, NULL), 5);
-    for (int i = 0; i < 3; i++) {
-        nap(INTERVAL);
-        ASSERT_EQ(fill_pool(pool, empty_task, NULL), 0);
-    }
-    ASSERT_EQ(stats_of(pool).shed, 0);
-    tpool_free(pool);
-}
-
-Test(shedding, a_submit_to_a_full_pool_sheds_even_while_every_worker_is_stuck)
-{
-    gate held = {0};
-    tpool *pool = HELD_POOL(&held, .max_threads = 1, .queue_capacity = 1, SHEDS);
-    probe stale = {0};
-    ASSERT_OK(submit(pool, &stale));
-    EVENTUALLY(tpool_execute(pool, empty_task, NULL) == TPOOL_OK);
-    ASSERT_ENDS(&stale, TPOOL_SHED);
-    ASSERT_GE(stale.ended_at - stale.submitted_at, INTERVAL);
-    open_and_free(&held, pool);
-}
-
 Test(shedding, by_default_waits_100_ms_with_short_tasks)
 {
     run_time = TPOOL_MS(3);
@@ -170,4 +145,71 @@ Test(shedding, spares_tasks_in_lanes)
         ASSERT_STATUS(backlog[i].outcome, TPOOL_OK);
     tpool_lane_free(lane);
     tpool_free(pool);
+}
+
+/* With its worker stuck, a pool judges its queue only when a submit finds it full. That lets the
+ * tests below choose each moment. */
+static gate stuck;
+
+static tpool *stuck_pool(void)
+{
+    return HELD_POOL(&stuck, .max_threads = 1, .queue_capacity = 2, SHEDS);
+}
+
+static bool makes_room(tpool *pool)
+{
+    return tpool_execute(pool, empty_task, NULL) == TPOOL_OK;
+}
+
+Test(shedding, once_begun_it_goes_on_at_once_and_a_younger_low_task_goes_before_a_normal_one)
+{
+    tpool *pool = stuck_pool();
+    probe normal[2] = {0}, low = {.task.priority = TPOOL_PRIORITY_LOW};
+    submit_all(pool, normal, 2);
+    EVENTUALLY(submit(pool, &low) == TPOOL_OK);
+    ASSERT_ENDS(&normal[0], TPOOL_SHED);
+    ASSERT_GE(normal[0].ended_at - normal[0].submitted_at, INTERVAL);
+
+    nap(3 * TARGET);
+    if (!makes_room(pool)) {
+        ASSERT_GE(now() - low.submitted_at, INTERVAL);
+        EVENTUALLY(makes_room(pool));
+    }
+    ASSERT_ENDS(&low, TPOOL_SHED);
+    ASSERT_PENDING(&normal[1]);
+    open_and_free(&stuck, pool);
+    ASSERT_THAT(outcome_of(&normal[1]) != TPOOL_TIMEOUT);
+}
+
+Test(shedding, p21_a_pause_is_not_overload)
+{
+    tpool *pool = stuck_pool();
+    ASSERT_THAT(makes_room(pool) && makes_room(pool));
+    nap(3 * TARGET);
+    ASSERT_THAT(!makes_room(pool));
+    tpool_pause(pool);
+    nap(INTERVAL);
+    ASSERT_THAT(!makes_room(pool));
+    tpool_unpause(pool);
+    ASSERT_THAT(!makes_room(pool));
+    open_and_free(&stuck, pool);
+}
+
+Test(shedding, a_wait_that_is_falling_gets_another_interval)
+{
+    tpool *pool = stuck_pool();
+    probe old = {0};
+    ASSERT_OK(submit(pool, &old));
+    nap(4 * INTERVAL);
+    int64_t second_queued = now();
+    ASSERT_THAT(makes_room(pool));
+    ASSERT_THAT(!makes_room(pool));
+    ASSERT_THAT(tpool_future_cancel(old.future));
+    ASSERT_THAT(makes_room(pool));
+
+    nap(INTERVAL);
+    if (makes_room(pool))
+        ASSERT_GE(now() - second_queued, 4 * INTERVAL - TARGET);
+    open_and_free(&stuck, pool);
+    ASSERT_ENDS(&old, TPOOL_CANCELLED);
 }

@@ -226,6 +226,30 @@ Test(shutdown, p22_free_waits_for_a_callback_on_an_outside_thread)
     ASSERT_ENDS(&task, TPOOL_CANCELLED);
 }
 
+static tpool_reject linger(tpool *pool, const tpool_task *task, void *in_handler)
+{
+    (void)pool, (void)task;
+    gate_pass(in_handler);
+    return TPOOL_REJECT_CALLER_RUNS;
+}
+
+Test(shutdown, p11_p22_termination_waits_for_on_full_and_that_submit_is_refused)
+{
+    gate held = {0}, in_handler = {0};
+    tpool *pool = HELD_POOL(&held, .max_threads = 1, .on_full = linger, .context = &in_handler);
+    probe refused = {.pool = pool};
+    background submitter;
+    start_call(&submitter, call_submit, &refused);
+    gate_await(&in_handler, 1);
+    tpool_shutdown(pool);
+    gate_open(&held);
+    ASSERT_STATUS(tpool_wait_terminated(pool, A_MOMENT), TPOOL_TIMEOUT);
+
+    open_and_free(&in_handler, pool);
+    ASSERT_STATUS(finish_call(&submitter), TPOOL_CLOSED);
+    ASSERT_UNTOUCHED(&refused);
+}
+
 static pthread_key_t last_words;
 
 static void slow_thread_destructor(void *ended)
