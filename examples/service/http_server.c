@@ -22,7 +22,7 @@
 struct http_server {
     const struct http_service *service;
     struct MHD_Daemon *daemon;
-    int resumed_fd; /* wakes the loop, which libmicrohttpd does not do for a loop of ours */
+    int wake_fd; /* makes the loop go round; libmicrohttpd wakes only its own threads */
     size_t open_requests;
     bool stopping;
 };
@@ -56,9 +56,9 @@ static void reply_as(struct request *request, unsigned status, const char *type,
     request->response = response;
     /* Only the server's thread may queue a response. Resuming has it call on_request again. */
     if (request->deferred) {
-        int resumed_fd = request->server->resumed_fd; /* the resume may free the request */
+        int wake_fd = request->server->wake_fd; /* the resume may free the request */
         MHD_resume_connection(request->connection);
-        eventfd_write(resumed_fd, 1);
+        eventfd_write(wake_fd, 1);
     }
 }
 
@@ -277,6 +277,15 @@ static void on_request_end(void *server, struct MHD_Connection *connection, void
 
 /* ---- The event loop ---- */
 
+/* A full server stops accepting, and starts again only in the round after a connection closes. */
+static void on_connection(void *server, struct MHD_Connection *connection, void **state,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    (void)connection, (void)state;
+    if (event == MHD_CONNECTION_NOTIFY_CLOSED)
+        eventfd_write(((struct http_server *)server)->wake_fd, 1);
+}
+
 unsigned http_server_capacity(void)
 {
     /* A quarter, up to 2,048, is left for the service's own files and outgoing connections. */
@@ -293,25 +302,26 @@ static void serve_once(struct http_server *server, int64_t deadline, int stop_fd
         deadline = due < deadline ? due : deadline;
     }
     int sockets_fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    struct pollfd watched[] = {{.fd = server->resumed_fd, .events = POLLIN},
+    struct pollfd watched[] = {{.fd = server->wake_fd, .events = POLLIN},
                                {.fd = sockets_fd, .events = POLLIN},
                                {.fd = stop_fd, .events = POLLIN}};
     if (poll(watched, 3, clock_poll_timeout(deadline)) > 0 && watched[0].revents)
-        eventfd_read(server->resumed_fd, &(eventfd_t){0});
+        eventfd_read(server->wake_fd, &(eventfd_t){0});
     MHD_run(server->daemon);
 }
 
 struct http_server *http_server_open(const struct http_service *service)
 {
     struct http_server *server = must_have(malloc(sizeof *server));
-    *server = (struct http_server){.service = service, .resumed_fd = eventfd(0, EFD_CLOEXEC)};
+    *server = (struct http_server){.service = service, .wake_fd = eventfd(0, EFD_CLOEXEC)};
     int listener = net_listen_or_exit(service->host, service->port);
     server->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
         MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, http_server_capacity(),
         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-        CONNECTION_MEMORY, MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server, MHD_OPTION_END);
-    if (!server->daemon || server->resumed_fd < 0)
+        CONNECTION_MEMORY, MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_END);
+    if (!server->daemon || server->wake_fd < 0)
         log_fatal("cannot start libmicrohttpd with epoll");
     return server;
 }
@@ -331,6 +341,6 @@ void http_server_finish(struct http_server *server)
     while (server->open_requests > 0 && clock_now() < deadline)
         serve_once(server, deadline, -1);
     MHD_stop_daemon(server->daemon);
-    close(server->resumed_fd);
+    close(server->wake_fd);
     free(server);
 }

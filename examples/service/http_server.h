@@ -37,12 +37,11 @@ struct http_service {
 };
 
 /* The rows of an option table that set a service's host and port. */
-#define HTTP_SERVICE_OPTIONS(service)                                                              \
-    {"host", "HOST", "address to listen on", .string = &(service).host},                           \
-    {                                                                                              \
-        "port", "PORT", "port to listen on; 0 picks one", .count = &(service).port,                \
-                                                          .max = NET_MAX_PORT                      \
-    }
+/* clang-format off */
+#define HTTP_SERVICE_OPTIONS(service) \
+    {"host", "HOST", "address to listen on", .string = &(service).host}, \
+    {"port", "PORT", "port; 0 picks one", .count = &(service).port, .max = NET_MAX_PORT}
+/* clang-format on */
 
 /* How many connections a server will hold at once. It raises the limit on descriptors. */
 unsigned http_server_capacity(void);

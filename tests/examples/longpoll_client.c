@@ -87,11 +87,10 @@ Test(longpoll_client, of_two_servers_it_applies_the_newer_and_outlives_either)
     service_stop(first);
 }
 
-#define GROUP(name)                                                                                \
-    "\"" name "\":{\"md5\":\"0123456789abcdef0123456789abcdef\",\"lastModifyTime\":1,\"data\":[]}"
+#define EMPTY "{\"md5\":\"0123456789abcdef0123456789abcdef\",\"lastModifyTime\":1,\"data\":[]}"
 #define EVERYTHING                                                                                 \
-    SUCCESS("{" GROUP("APP_AUTH") "," GROUP("PLUGIN") "," GROUP("RULE") "," GROUP(                 \
-        "SELECTOR") "," GROUP("META_DATA") "}")
+    SUCCESS("{\"APP_AUTH\":" EMPTY ",\"PLUGIN\":" EMPTY ",\"RULE\":" EMPTY ",\"SELECTOR\":" EMPTY  \
+            ",\"META_DATA\":" EMPTY "}")
 
 static struct peer_reply fail_but_for_the_third(const char *request, size_t number)
 {

@@ -214,6 +214,25 @@ Test(longpoll_server, with_few_descriptors_a_full_server_still_takes_a_change)
     service_stop(server);
 }
 
+Test(longpoll_server, it_accepts_again_after_running_out_of_connections)
+{
+    service_need("longpoll-server");
+    struct process *server = process_await_listening(
+        process_start(&(struct launch){.argv = ARGV(LONGPOLL_SERVER), .descriptor_limit = 64}));
+    size_t own_descriptors = process_descriptor_count(server);
+    int silent[48];
+    for (int i = 0; i < 48; i++)
+        silent[i] = loopback_connect(server->port);
+    EVENTUALLY(process_descriptor_count(server) == own_descriptors + 48);
+    int waiting = start_listening(server, "");
+    cr_assert(service_send(silent[0], "GET", "/", ""));
+    service_expect(silent[0], 404, "no such path");
+
+    close(silent[0]);
+    service_expect(waiting, 200, "APP_AUTH must be");
+    service_stop(server);
+}
+
 Test(longpoll_server, stopping_answers_every_parked_client)
 {
     struct process *server = serve(NULL, NULL);
