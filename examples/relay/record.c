@@ -2,6 +2,7 @@
 
 #include "service/must.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #define MAX_FIELD_BYTES 256
@@ -25,6 +26,18 @@ static json_t *read_field(const json_t *object, const char *name, char **text)
     return NULL;
 }
 
+/* Java and strftime write a zone as +0800, and SQLite reads only +08:00. */
+static char *with_colon_in_zone(char *time)
+{
+    if (fnmatch("*:[0-9][0-9]*[+-][0-9][0-9][0-9][0-9]", time, 0) != 0)
+        return time;
+    size_t length = strlen(time);
+    time = must_have(realloc(time, length + 2));
+    memmove(time + length - 1, time + length - 2, 3);
+    time[length - 2] = ':';
+    return time;
+}
+
 json_t *record_parse(struct record *record, struct text text, const char *const names[FIELD_COUNT])
 {
     *record = (struct record){.body = document_trim(text)};
@@ -35,6 +48,8 @@ json_t *record_parse(struct record *record, struct text text, const char *const 
     for (int field = 0; field < FIELD_COUNT && !problem; field++)
         problem = read_field(object, names[field], &record->fields[field]);
     json_decref(object);
+    if (!problem)
+        record->fields[FIELD_UPDATED_AT] = with_colon_in_zone(record->fields[FIELD_UPDATED_AT]);
     return problem;
 }
 

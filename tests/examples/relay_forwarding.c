@@ -62,6 +62,18 @@ static void finish_with_all_delivered(struct process *relay, int ids, int update
         cr_assert_eq(progress[id].accepted, id < ids ? updates : 0, "device %d", id);
 }
 
+Test(relay_forwarding, a_record_that_the_vendor_repeats_keeps_its_key)
+{
+    struct process *relay = SERVE(RELAY);
+    peer_start(relay_accept_all);
+    relay_post_many(relay, 1, 1);
+    relay_post_many(relay, 1, 2);
+    finish_with_all_delivered(relay, 1, 2);
+    cr_assert_eq(peer_request_count(), 3);
+    struct key first = key_of(0), repeat = key_of(1);
+    cr_assert_str_eq(first.text, repeat.text);
+}
+
 static gate slow;
 
 static struct peer_reply accept_slowly(const char *request, size_t number)

@@ -90,6 +90,7 @@ Test(relay_records, an_update_that_comes_late_is_neither_stored_nor_forwarded)
         {"\"2024-05-01 10:00:00\"", "\"2024-05-01 09:59:59\"", "ignored"},
         {"\"2024-05-01T10:00:00Z\"", "\"2024-05-01T17:00:00+08:00\"", "ignored"},
         {"\"2024-05-01T10:00:00Z\"", "\"2024-05-01T10:00:00.5Z\"", "stored\""},
+        {"\"2024-05-01T06:00:00.000-0430\"", "\"2024-05-01T18:29:59+0800\"", "ignored"},
         {"1700000000000", "\"2024-05-01\"", "stored in order of arrival"},
         {"\"2024-05-01\"", "5", "stored in order of arrival"},
         {"\"02/01/2024\"", "\"01/02/2024\"", "stored in order of arrival"},
