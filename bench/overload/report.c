@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#define IMPOSSIBLE_GOODPUT 1.02
+
 struct judgement {
     char figure[48];    /* what the scenario is about, for every arm */
     const char *target; /* NULL if there is none */
@@ -108,5 +110,8 @@ void report(const struct cell *cells, size_t count, FILE *csv)
         struct judgement verdict = judge(cell);
         if (verdict.target && !verdict.met)
             printf("    MISSED %s: %s\n", cell->name, verdict.target);
+        if (cell->result.goodput > IMPOSSIBLE_GOODPUT)
+            printf("    UNSOUND %s: capacity was measured too low; run on an idle machine\n",
+                   cell->name);
     }
 }
