@@ -24,8 +24,8 @@ $(SIM): $(SIM_OBJECTS) $(SIM_LIB_OBJECTS)
 	$(SIM_LINK) -o $@ $^
 
 .PHONY: test-sim schedules soak mutants
-
-
+programs: $(SIM)
+test: test-sim
 
 test-sim: $(SIM)
 	$(SIM) --count 10000
@@ -37,3 +37,9 @@ schedules: $(SIM)
 
 soak: $(SIM)
 	$(SIM) --seed $(SEED) --count $(SOAK)
+
+# A failure counts only because the same schedules pass without the bug.
+mutants: export COMPILE = $(CC) $(SIM_CPPFLAGS) $(SIM_CFLAGS) $(SIM_HOOKS)
+mutants: $(SIM)
+	$(SIM) --count 100000
+	LINK='$(SIM_LINK)' sh tests/sim/mutants.sh $(BUILD)/mutants $(SIM_OBJECTS) $(SIM_LIB_OBJECTS)

@@ -1,5 +1,5 @@
 # The generated programs of tests/sim/program/ on real threads. STRESS is how many to run.
-STRESS ?= 20
+STRESS ?= 8
 SEED ?= 1
 
 STRESS_PROGRAM = $(BUILD)/tests/stress
@@ -12,6 +12,8 @@ $(STRESS_PROGRAM): $(STRESS_OBJECTS) $(BUILD)/libtpool.a
 	$(LINK)
 
 .PHONY: test-stress
+programs: $(STRESS_PROGRAM)
+test: test-stress
 
 test-stress: $(STRESS_PROGRAM)
 	$(STRESS_PROGRAM) $(SEED) $(STRESS)

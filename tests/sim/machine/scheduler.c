@@ -23,8 +23,8 @@ static struct {
     int64_t lowest_priority;
     tpool__time next_deadline; /* no blocked thread has an earlier one */
     uint64_t last_id;
-    bool watching; /* the watcher has its turn, during which the clock stands still */
-    bool watcher_started;
+    struct thread *watcher;
+    bool watched; /* since time last passed */
     void (*check_at_rest)(void *);
     void *check_arg;
 } plan;
@@ -95,8 +95,8 @@ void wake_all_on(const void *object)
 /* Nothing can run: give the observers their turn, and only then let time pass. */
 static struct thread *pick_at_rest(void)
 {
-    struct thread *next = plan.watching ? NULL : wake_one_on(&at_rest);
-    plan.watching = next != NULL;
+    struct thread *next = plan.watched ? NULL : wake_one_on(&at_rest);
+    plan.watched = next != NULL;
     if (next || (next = wake_one_on(&settled)))
         return next;
     wake_expired();
@@ -145,8 +145,9 @@ void step(const char *operation, const void *object, const void *site)
     machine.current->site = site;
     if (++machine.steps > STEP_LIMIT)
         host_fail("livelock: no end after %d steps", STEP_LIMIT);
-    if (!plan.watching)
-        advance_clock();
+    if (machine.current == plan.watcher)
+        return; /* it sees one still moment */
+    advance_clock();
     if (rng_one_in(&machine.random, plan.switch_one_in))
         step_aside();
     else if (plan.by_priority)
@@ -261,7 +262,7 @@ static void *watch(void *unused)
         for (unsigned i = 0; i < machine.thread_count; i++)
             threads[i].clocks.of[self->number] = self->clocks.of[self->number];
     }
-    plan.watcher_started = false;
+    plan.watcher = NULL;
     self->detached = true;
     return unused;
 }
@@ -270,10 +271,8 @@ void host_watch(void (*check)(void *), void *arg)
 {
     plan.check_at_rest = check;
     plan.check_arg = arg;
-    if (check && !plan.watcher_started) {
-        plan.watcher_started = true;
-        thread_start("watcher", watch, NULL);
-    }
+    if (check && !plan.watcher)
+        plan.watcher = &threads[thread_start("watcher", watch, NULL) % MAX_THREADS];
 }
 
 void sim_steady_clock(void)

@@ -274,7 +274,7 @@ static void shut_down(const struct actor *actor)
             CHECK(get(&pool->terminated));
     }
     CHECK(tpool_is_closing(pool->handle));
-    up(&pool->closed);
+    tpool__or(&pool->closed, true, memory_order_release);
 }
 
 static void look_and_linger(const struct actor *actor)

@@ -219,12 +219,13 @@ static void check_waiting_task(const struct task *task, const tpool_stats *stats
                                const tpool_config *config)
 {
     const struct pool *pool = task->pool;
-    if (get(&pool->pausers) || (task->lane && get(&task->lane->running) == task->lane->max_active))
+    /* A callback may keep a worker, a lane's slot, or a thread that was about to start a worker. */
+    uint64_t in_callbacks = get(&pool->world->in_callbacks);
+    if (get(&pool->pausers) ||
+        (task->lane && get(&task->lane->running) + in_callbacks >= task->lane->max_active))
         return;
     unsigned owed =
         config->core_threads && !config->grow_first ? config->core_threads : config->max_threads;
-    /* A callback keeps a worker busy, or a thread that was about to start one. */
-    uint64_t in_callbacks = get(&pool->world->in_callbacks);
     if (stats->active + in_callbacks < stats->threads ||
         (stats->threads < owed && !in_callbacks && !uses(pool->world, USE_FAULTS)))
         host_fail("task %d is stranded, with %zu active on %u threads (core %u, max %u)",

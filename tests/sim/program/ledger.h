@@ -61,7 +61,8 @@ struct pool {
     struct lane lanes[LANES];
     /* Raised before the call. */
     count shutdowns, stops, pausers, frees;
-    count closed, terminated;
+    tpool__atomic closed; /* a shutdown has returned */
+    count terminated;
     count runs, failed_runs, refusals, series, before_hooks, after_hooks;
     count dropped[STATUSES], cancelled_timers;
     uint64_t hook_seed;

@@ -121,7 +121,7 @@ static tpool_status call_submit(const struct actor *actor, struct task *task, tp
 
 bool submit(const struct actor *actor, struct task *task, tpool_future **future)
 {
-    bool closed = get(&task->pool->closed);
+    bool closed = tpool__load(&task->pool->closed, memory_order_acquire);
     record_submitting(task);
     tpool_status status = call_submit(actor, task, future);
     record_submitted(actor, task, status);
@@ -137,6 +137,8 @@ void submit_batch(const struct actor *actor)
     tpool_task requests[LONGEST_BATCH];
     tpool_future *futures[LONGEST_BATCH] = {0};
     size_t size = 0, taken = 0;
+    if (actor->hurried && actor->role != IN_DONE)
+        return; /* the pool's policy may block */
     bool plain = rng_one_in(actor->random, 2);
     for (unsigned tries = 2 + below(actor->random, LONGEST_BATCH - 1); tries > 0; tries--) {
         struct task *task = new_task(actor);

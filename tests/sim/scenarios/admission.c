@@ -80,10 +80,11 @@ static int meet(void *arg)
     return 0;
 }
 
-static void send_to_barrier(tpool *pool, tpool_lane *lane, struct barrier *barrier, rng *random)
+static void send_to_barrier(tpool *pool, tpool_lane *lane, struct barrier *barrier, size_t count,
+                            rng *random)
 {
     tpool_task tasks[MOST_THREADS];
-    size_t count = barrier->missing, taken = 0;
+    size_t taken = 0;
     for (size_t i = 0; i < count; i++)
         tasks[i] =
             (tpool_task){.run = meet, .arg = barrier, .lane = below(random, 2) ? lane : NULL};
@@ -106,16 +107,20 @@ static void barrier_gets_every_worker(rng *random)
     tpool_lane *lane = rng_one_in(random, 3) ? new_lane(pool, MOST_THREADS, 0) : NULL;
     if (grows)
         CHECK_OK(tpool_reconfigure(pool, &small));
-    for (unsigned flood = below(random, 8); flood > 0; flood--)
-        CHECK_OK(tpool_execute(pool, do_nothing, NULL));
+    tpool_lane *strict = rng_one_in(random, 2) ? new_lane(pool, 1, TPOOL_UNBOUNDED) : NULL;
+    for (unsigned flood = below(random, strict ? 3 : 8); flood > 0; flood--)
+        CHECK_OK(tpool_submit(pool, &(tpool_task){.run = do_nothing, .lane = strict}, NULL));
+    size_t others = barrier.missing - 1;
+    CHECK_OK(tpool_submit(pool, &(tpool_task){.run = meet, .arg = &barrier, .lane = strict}, NULL));
     if (pauses)
         tpool_pause(pool);
-    send_to_barrier(pool, lane, &barrier, random);
+    send_to_barrier(pool, lane, &barrier, others, random);
     if (grows)
         CHECK_OK(tpool_reconfigure(pool, &config));
     if (pauses)
         tpool_unpause(pool);
     sim_gate_pass(&barrier.complete);
+    tpool_lane_free(strict);
     tpool_lane_free(lane);
     tpool_free(pool);
 }
@@ -205,6 +210,21 @@ static void room_goes_to_the_first_in_line(rng *random)
     tpool_free(jam.pool);
 }
 
+/* The place is freed just as the submitter decides to wait, by a worker that then gets stuck. */
+static void last_place_is_not_missed(rng *random)
+{
+    tpool *pool = pool_in_any_state(random, (tpool_config){.max_threads = 1, .queue_capacity = 1});
+    struct probe brief = {0}, stuck = {0};
+    CHECK_OK(tpool_execute(pool, run_probe, &brief));
+    CHECK_OK(tpool_execute(pool, run_probe, &stuck));
+    sim_gate_pass(&brief.started);
+    sim_gate_open(&brief.finish);
+    CHECK_OK(tpool_submit_with(pool, &(tpool_task){.run = do_nothing}, TPOOL_REJECT_BLOCK,
+                               TPOOL_FOREVER, NULL));
+    sim_gate_open(&stuck.finish);
+    tpool_free(pool);
+}
+
 static void *finish_after_closing(void *arg)
 {
     struct jam *jam = arg;
@@ -237,6 +257,7 @@ const struct scenario admission_scenarios[] = {
     {"hand-off-is-never-refused", hand_off_is_never_refused, 3},
     {"barrier-gets-every-worker", barrier_gets_every_worker, 5},
     {"room-goes-to-the-first-in-line", room_goes_to_the_first_in_line, 2},
+    {"last-place-is-not-missed", last_place_is_not_missed, 3},
     {"free-wakes-the-blocked", free_wakes_the_blocked, 2},
     {0},
 };

@@ -80,7 +80,7 @@ const struct scenario generated_scenarios[] = {
     {"priorities", priorities, 2},
     {"expiry", expiry, 2},
     {"shed", shed, 2},
-    {"anything", anything, 12},
+    {"anything", anything, 24},
     {"anything-with-faults", anything_with_faults, 6},
     {0},
 };

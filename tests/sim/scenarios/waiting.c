@@ -82,6 +82,35 @@ static void later_members_are_helped(rng *random)
     tpool_free(other);
 }
 
+static int wait_for_future(void *future)
+{
+    return (int)tpool_future_wait(future, TPOOL_FOREVER, NULL);
+}
+
+/* The worker that frees the lane's slot goes on to something more urgent, and gets stuck there. */
+static void freed_slot_is_used_by_the_waiter(rng *random)
+{
+    tpool *pool = roomy_pool(random, 2);
+    tpool_lane *lane = new_lane(pool, 1, 1);
+    tpool_group *group = rng_one_in(random, 2) ? new_group() : NULL;
+    struct probe first, urgent;
+    submit_probe(pool, &first, (tpool_task){.lane = lane});
+    tpool_future *second =
+        submitted(pool, (tpool_task){.run = do_nothing, .lane = lane, .group = group});
+    tpool_future *waiter =
+        submitted(pool, group ? (tpool_task){.run = wait_for_group, .arg = group}
+                              : (tpool_task){.run = wait_for_future, .arg = second});
+    sim_settle();
+    submit_probe(pool, &urgent, (tpool_task){.priority = TPOOL_PRIORITY_HIGH});
+    finish_probe(&first, TPOOL_OK);
+    CHECK_OK(outcome_of(waiter));
+    CHECK_OK(outcome_of(second));
+    finish_probe(&urgent, TPOOL_OK);
+    tpool_group_free(group);
+    tpool_lane_free(lane);
+    tpool_free(pool);
+}
+
 struct link {
     struct sim_gate *linked;
     tpool_future *own;
@@ -180,6 +209,7 @@ static void last_worker_to_block_is_told(rng *random)
 const struct scenario waiting_scenarios[] = {
     {"tree-of-waits-finishes", tree_of_waits_finishes, 3},
     {"later-members-are-helped", later_members_are_helped, 2},
+    {"freed-slot-is-used-by-the-waiter", freed_slot_is_used_by_the_waiter, 1},
     {"ring-of-waits-is-broken", ring_of_waits_is_broken, 2},
     {"hopeless-waits-are-answered", hopeless_waits_are_answered, 1},
     {"last-worker-to-block-is-told", last_worker_to_block_is_told, 2},
