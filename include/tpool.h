@@ -163,7 +163,8 @@ typedef struct tpool_config {
     /* Time every task, for the waits and run times in tpool_stats. Implied by shed. */
     bool measure_times;
     /* When waits stay above a target for a whole interval, tasks that waited twice the target end
-     * as TPOOL_SHED, lowest priority first. Tasks in lanes are never shed. */
+     * as TPOOL_SHED, after those of lower priority that waited longer than the target. Tasks in
+     * lanes are never shed. */
     bool shed;
     tpool_duration shed_target;   /* 0: the mean run time, at least 5 ms */
     tpool_duration shed_interval; /* 0: twenty targets */
@@ -620,16 +621,17 @@ TPOOL_API void tpool_free(tpool *pool);
 /** A pool at one moment: accepted == completed + dropped + queued + active. */
 typedef struct tpool_stats {
     unsigned threads, peak_threads; /* workers; the timer thread is not one */
-    size_t queued, active;          /* with the tasks in lanes, and those run by callers */
-    uint64_t accepted;              /* each firing of a timer is one task */
-    uint64_t rejected;              /* tasks and timers refused, other than invalid ones */
-    uint64_t completed;             /* ran, with any result */
-    uint64_t dropped;               /* cancelled + discarded + expired + shed */
-    uint64_t failed;                /* the part of completed that returned non-zero */
+    /* A task is queued until a worker takes it, so queued can pass queue_capacity for a moment. */
+    size_t queued, active; /* with the tasks in lanes, and those run by callers */
+    uint64_t accepted;     /* each firing of a timer is one task */
+    uint64_t rejected;     /* tasks and timers refused, other than invalid ones */
+    uint64_t completed;    /* ran, with any result */
+    uint64_t dropped;      /* cancelled + discarded + expired + shed */
+    uint64_t failed;       /* the part of completed that returned non-zero */
     uint64_t cancelled, discarded, expired, shed;
-    size_t peak_queued;
-    size_t timers;  /* waiting for their time, or due and waiting for room */
-    size_t blocked; /* submitters waiting for room */
+    size_t peak_queued; /* leaves out tasks that passed straight to a free worker */
+    size_t timers;      /* waiting for their time, or due and waiting for room */
+    size_t blocked;     /* submitters waiting for room */
     /* Zero without measure_times or shed. Percentiles cover the life of the pool, within 7%. */
     tpool_duration oldest_wait;
     tpool_duration wait_p50, wait_p90, wait_p99;
@@ -638,7 +640,9 @@ typedef struct tpool_stats {
 
 TPOOL_API void tpool_get_stats_sized(tpool *pool, tpool_stats *stats, size_t stats_size);
 
-/** Read a pool's statistics. */
+/** Read a pool's statistics.
+ *
+ * A pool that a forked child inherited reads as all zeros. */
 static inline void tpool_get_stats(tpool *pool, tpool_stats *stats)
 {
     tpool_get_stats_sized(pool, stats, sizeof(tpool_stats));

@@ -35,8 +35,7 @@ tpool_status tpool__adopt(tpool *pool, struct request *request, unsigned flags)
 
     struct job *job;
     if (task->group) {
-        /* A done that resubmits to a stopped group would otherwise call itself without end. */
-        tpool_status status = tpool__group_join(task->group, pool, flags, request->from_done, &job,
+        tpool_status status = tpool__group_join(task->group, pool, flags, request->terms, &job,
                                                 &request->group_stopped);
         if (status != TPOOL_OK)
             return status;
@@ -73,9 +72,15 @@ static void enqueue(tpool *pool, struct work work)
     tpool__backlog_push(&pool->backlog, work);
 }
 
+static bool reserve_queue(tpool *pool, const tpool_lane *lane, unsigned level)
+{
+    return lane || level != LEVEL_NORMAL || ring_segment_room(&pool->backlog.ring) > 0 ||
+           tpool__ring_reserve(&pool->backlog.ring);
+}
+
 tpool_status tpool__accept(tpool *pool, struct request *request)
 {
-    if (!tpool__ring_reserve(&pool->backlog.ring))
+    if (!reserve_queue(pool, request->task->lane, task_level(request->task)))
         return TPOOL_NO_MEMORY;
     tpool_status status = tpool__adopt(pool, request, 0);
     if (status != TPOOL_OK)
@@ -181,7 +186,7 @@ static void answer(tpool *pool, struct request *request, tpool_status status)
 
 bool tpool__admit_timer(tpool *pool, struct job *job)
 {
-    if (!tpool__ring_reserve(&pool->backlog.ring)) {
+    if (!reserve_queue(pool, job_lane(job), job->level)) {
         tpool__keeper_wake(pool, time_add(tpool__now(), KEEPER_RETRY_DELAY));
         return false;
     }

@@ -2,6 +2,7 @@
 #ifndef TPOOL_ADMISSION_H
 #define TPOOL_ADMISSION_H
 
+#include "group.h"
 #include "pool.h"
 
 struct stall;
@@ -12,6 +13,7 @@ struct request {
     tpool_future **future;
     bool from_done;
     bool from_own_task;
+    enum join_terms terms;
 
     /* Once accepted. */
     struct work work;

@@ -53,6 +53,13 @@ static inline void frame_push(struct tpool__frame *frame, tpool *pool, enum fram
     tpool__local()->frame = frame;
 }
 
+static inline void frame_set_job(struct tpool__frame *frame, struct job *job)
+{
+    frame->job = job;
+    frame->group = job ? job->group : NULL;
+    frame->lane = job_lane(job);
+}
+
 static inline void frame_pop(const struct tpool__frame *frame)
 {
     tpool__local()->frame = frame->parent;

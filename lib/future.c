@@ -32,11 +32,11 @@ static bool resolve_watched(struct job *job, uint64_t ending)
 
 bool tpool__future_resolve(struct job *job, uint64_t ending)
 {
-    /* A guess saves fetching the line twice, to read and then to write. */
-    uint64_t state = JOB_HELD;
-    while (!tpool__cas(&job->state, &state, state | ending))
+    uint64_t state = tpool__load(&job->state, memory_order_acquire);
+    do {
         if (state & JOB_WATCHED)
             return resolve_watched(job, ending);
+    } while (!tpool__cas(&job->state, &state, state | ending));
     return (state & JOB_HELD) != 0;
 }
 
@@ -51,13 +51,10 @@ static bool spin_until_ended(struct job *job, tpool__time deadline)
     struct spin spin;
     if (!job->pool->may_spin || !spin_begin(&spin, &tpool__local()->spin))
         return false;
-    while (spin_again(&spin, 1) && (spin.until == 0 || spin.until < deadline)) {
-        if (job_has(job, JOB_ENDED)) {
-            spin_succeeded(&spin);
-            return true;
-        }
-    }
-    return false;
+    while (spin_again(&spin, 1) && spin.now < deadline)
+        if (job_has(job, JOB_ENDED))
+            return spin_end(&spin, true);
+    return spin_end(&spin, false);
 }
 
 static void unlist_waiter(struct job *job, const struct future_waiter *waiter)
@@ -174,7 +171,15 @@ bool tpool_future_cancel(tpool_future *future)
         return false;
     /* A callback that this runs may free the future, so the job is not touched afterwards. */
     tpool *pool = job->pool;
-    tpool__pool_enter(pool);
+    tpool__mutex_lock(&pool->lock);
+    /* A time-out that was not needed is the common case, and leaves nothing to settle. */
+    if (job->place == PLACE_WHEEL && pool->phase == PHASE_OPEN &&
+        tpool__ends_quietly(pool, job, TPOOL_CANCELLED)) {
+        tpool__cancel_waiting(pool, job);
+        tpool__mutex_unlock(&pool->lock);
+        return true;
+    }
+    tpool__pool_enter_locked(pool);
     bool cancelled = tpool__cancel_waiting(pool, job);
     if (!cancelled)
         tpool__request_stop(pool, job);

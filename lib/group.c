@@ -97,12 +97,12 @@ static struct slab_cursor *cursor_for(tpool_group *group, const tpool *pool)
 }
 
 tpool_status tpool__group_join(tpool_group *group, tpool *pool, unsigned flags,
-                               bool refuse_if_stopped, struct job **job, bool *stopped)
+                               enum join_terms terms, struct job **job, bool *stopped)
 {
     tpool_status status = TPOOL_OK;
     tpool__mutex_lock(&group->lock);
-    if (group_is_stopped(group) && refuse_if_stopped) {
-        status = TPOOL_CLOSED;
+    if (terms == (group_is_stopped(group) ? JOIN_UNLESS_STOPPED : JOIN_ONLY_IF_STOPPED)) {
+        status = terms == JOIN_UNLESS_STOPPED ? TPOOL_CLOSED : TPOOL_FULL;
     } else if ((*job = tpool__job_new(cursor_for(group, pool), pool, group,
                                       flags | group->job_flags)) == NULL) {
         status = TPOOL_NO_MEMORY;
@@ -233,7 +233,7 @@ static bool note_first(tpool_group *group, tpool_result result)
     return true;
 }
 
-static void end_under_lock(tpool_group *group, struct job *job, tpool_status outcome, int result)
+static bool end_under_lock(tpool_group *group, struct job *job, tpool_status outcome, int result)
 {
     tpool__mutex_lock(&group->lock);
     group->holders++; /* a result can be taken, and its slab freed, while the lock is let go */
@@ -249,17 +249,14 @@ static void end_under_lock(tpool_group *group, struct job *job, tpool_status out
     tpool__add(&group->ended, GROUP_ONE_ENDED, memory_order_acq_rel);
     tpool__group_wake(group);
     tpool__group_unlock_release(group);
-    if (!kept)
-        tpool__job_free(job);
+    return kept;
 }
 
-void tpool__group_member_ended(struct job *job, tpool_status outcome, int result)
+bool tpool__group_member_ended(struct job *job, tpool_status outcome, int result)
 {
     tpool_group *group = job->group;
-    if (outcome != TPOOL_OK || (job->flags & (JOB_KEEPS_RESULT | JOB_MAY_STOP_GROUP))) {
-        end_under_lock(group, job, outcome, result);
-        return;
-    }
+    if (outcome != TPOOL_OK || (job->flags & (JOB_KEEPS_RESULT | JOB_MAY_STOP_GROUP)))
+        return end_under_lock(group, job, outcome, result);
     /* Every member that has ended joined before this addition, so joined is at least the count. If
      * it is more, another member has yet to come here. */
     uint64_t ended = tpool__add(&group->ended, GROUP_ONE_ENDED, memory_order_acq_rel);
@@ -269,7 +266,7 @@ void tpool__group_member_ended(struct job *job, tpool_status outcome, int result
         tpool__group_wake(group);
         tpool__mutex_unlock(&group->lock);
     }
-    tpool__job_free(job);
+    return false;
 }
 
 void tpool_group_get_stats_sized(tpool_group *group, tpool_group_stats *stats, size_t stats_size)

@@ -49,12 +49,18 @@ struct tpool_group {
     tpool__atomic ended;
 };
 
-/* Under the pool's lock. Makes a member's job. If the group has stopped, either says so in
- * *stopped or, with refuse_if_stopped, returns TPOOL_CLOSED. */
+enum join_terms {
+    JOIN_ALWAYS,
+    JOIN_UNLESS_STOPPED, /* else TPOOL_CLOSED */
+    JOIN_ONLY_IF_STOPPED /* else TPOOL_FULL */
+};
+
+/* Under the pool's lock. Makes a member's job, and says whether the group has stopped. */
 tpool_status tpool__group_join(tpool_group *group, tpool *pool, unsigned flags,
-                               bool refuse_if_stopped, struct job **job, bool *stopped);
-/* Under no lock. Takes over one hold on the job's slab. May cancel the other members. */
-void tpool__group_member_ended(struct job *job, tpool_status outcome, int result);
+                               enum join_terms terms, struct job **job, bool *stopped);
+/* Under no lock, with a hold on the job's slab. May cancel the other members. True if the group has
+ * kept the job, and taken over that hold. */
+bool tpool__group_member_ended(struct job *job, tpool_status outcome, int result);
 
 /* Adding needs the group's lock; removing takes it. */
 void tpool__group_add_slab(tpool_group *group, struct slab *slab);

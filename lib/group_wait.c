@@ -119,9 +119,9 @@ static void spin_until_fewer(const tpool_group *group, uint64_t pending)
         uint64_t to_go = now - pending + 1;
         if (!spin_again(&spin, to_go < MOST_PAUSES_BETWEEN_POLLS ? (unsigned)to_go
                                                                  : MOST_PAUSES_BETWEEN_POLLS))
-            return;
+            break;
     }
-    spin_succeeded(&spin);
+    spin_end(&spin, group_pending(group) < pending && spin.now - spin.until < SPIN_LOST_SLICE);
 }
 
 static bool spin_for_answer(struct group_waiter *waiter)

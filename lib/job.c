@@ -7,6 +7,7 @@
 
 enum {
     CACHE_LINE = 64,
+    MOST_SPARE_SLABS = 64,
     FIRST_SLAB_JOBS = TPOOL__SLAB_JOBS < 4 ? 1 : 4
 };
 
@@ -19,18 +20,65 @@ static size_t job_size(unsigned flags)
     return flags & JOB_TIMER ? sizeof(struct timed_job) : sizeof(struct job);
 }
 
+static struct slab *pop_spare(struct spare_slabs *spares)
+{
+    uint64_t top = tpool__load(&spares->top, memory_order_acquire);
+    while (top != 0) {
+        struct slab *slab = (struct slab *)(uintptr_t)top;
+        if (tpool__cas(&spares->top, &top, (uintptr_t)slab->next_spare)) {
+            tpool__sub(&spares->count, 1, memory_order_relaxed);
+            tpool__prefetch_write(slab->next_spare);
+            return slab;
+        }
+    }
+    return NULL;
+}
+
+static bool is_reusable(size_t count)
+{
+    return count > 1 && count == TPOOL__SLAB_JOBS;
+}
+
+static bool push_spare(struct spare_slabs *spares, struct slab *slab)
+{
+    if (!is_reusable(slab->count) ||
+        tpool__load(&spares->count, memory_order_relaxed) >= MOST_SPARE_SLABS)
+        return false;
+    tpool__add(&spares->count, 1, memory_order_relaxed);
+    uint64_t top = tpool__load(&spares->top, memory_order_relaxed);
+    do
+        slab->next_spare = (struct slab *)(uintptr_t)top;
+    while (!tpool__cas(&spares->top, &top, (uintptr_t)slab));
+    return true;
+}
+
+void tpool__free_spare_slabs(struct spare_slabs *spares)
+{
+    for (struct slab *slab; (slab = pop_spare(spares)) != NULL;)
+        tpool__dealloc(slab->memory);
+}
+
 /* Several jobs are aligned, so that a submitter and a worker never share a line by accident. */
-static struct slab *slab_new(tpool *pool, tpool_group *group, size_t count, size_t size)
+static struct slab *allocate_slab(size_t count, size_t size)
 {
     size_t slack = count > 1 ? CACHE_LINE - 1 : 0;
-    char *memory = tpool__alloc_zeroed(slack + sizeof(struct slab) + count * size);
+    char *memory = tpool__alloc(slack + sizeof(struct slab) + count * size);
     if (!memory)
         return NULL;
     struct slab *slab = (struct slab *)(void *)(memory + ((0 - (uintptr_t)memory) & slack));
+    slab->memory = memory;
+    return slab;
+}
+
+static struct slab *slab_new(tpool *pool, tpool_group *group, uint32_t count, size_t size)
+{
+    struct slab *slab = is_reusable(count) ? pop_spare(&pool->spare_slabs) : NULL;
+    if (!slab && (slab = allocate_slab(count, size)) == NULL)
+        return NULL;
+    memset(slab_jobs(slab), 0, count * size);
     tpool__store(&slab->holders, count, memory_order_relaxed);
     slab->pool = pool;
     slab->group = group;
-    slab->memory = memory;
     slab->count = count;
     pool_retain(pool);
     if (group)
@@ -41,7 +89,7 @@ static struct slab *slab_new(tpool *pool, tpool_group *group, size_t count, size
 static struct job *cut_from_slab(struct slab_cursor *cursor, tpool *pool, tpool_group *group)
 {
     if (!cursor->slab) {
-        size_t count = cursor->last_count ? cursor->last_count * 2 : FIRST_SLAB_JOBS;
+        uint32_t count = cursor->last_count ? cursor->last_count * 2 : FIRST_SLAB_JOBS;
         if (count > TPOOL__SLAB_JOBS)
             count = TPOOL__SLAB_JOBS;
         *cursor = (struct slab_cursor){slab_new(pool, group, count, sizeof(struct job)), 0, count};
@@ -105,7 +153,8 @@ void tpool__slab_release(struct slab *slab, uint64_t holders)
     tpool *pool = slab->pool;
     if (slab->group)
         tpool__group_remove_slab(slab->group, slab);
-    tpool__dealloc(slab->memory);
+    if (!push_spare(&pool->spare_slabs, slab))
+        tpool__dealloc(slab->memory);
     tpool__pool_release(pool);
 }
 

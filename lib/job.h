@@ -88,14 +88,26 @@ struct slab {
     tpool_group *group;
     void *memory;
     size_t count;
-    size_t unused_padding;
+    struct slab *next_spare;
 };
 
 /* The unused part of a slab. Guarded like the pool or group that it is in. */
 struct slab_cursor {
     struct slab *slab; /* NULL when nothing is left */
-    size_t used;
-    size_t last_count; /* slabs start small and double */
+    uint32_t used;
+    uint32_t last_count; /* slabs start small and double */
+};
+
+/* Freed slabs of the largest size, which a pool uses again: the allocator is slow with memory that
+ * one thread takes and another gives back. Anyone pushes, and only the pool's lock holder pops. */
+struct spare_slabs {
+    tpool__atomic top, count;
+};
+
+/* Holds on one slab that a worker has yet to release, so that it does so once for many jobs. */
+struct slab_debt {
+    struct slab *slab;
+    uint64_t holders;
 };
 
 /* A zeroed job with its pool, group and flags set, or NULL. The cursor may be NULL. */
@@ -105,6 +117,7 @@ void tpool__job_free(struct job *job);
 /* Neither may be called under the lock of the slab's group. */
 void tpool__slab_release(struct slab *slab, uint64_t holders);
 void tpool__slab_cursor_close(struct slab_cursor *cursor);
+void tpool__free_spare_slabs(struct spare_slabs *spares);
 
 static inline struct job *slab_jobs(struct slab *slab)
 {
@@ -114,6 +127,26 @@ static inline struct job *slab_jobs(struct slab *slab)
 static inline struct slab *job_slab(struct job *job)
 {
     return (struct slab *)(job - (job->slab_index - 1)) - 1;
+}
+
+static inline void slab_debt_pay(struct slab_debt *debt)
+{
+    if (debt->slab)
+        tpool__slab_release(debt->slab, debt->holders);
+    *debt = (struct slab_debt){0};
+}
+
+static inline void job_free_later(struct job *job, struct slab_debt *debt)
+{
+    if (!job->slab_index) {
+        tpool__job_free(job);
+        return;
+    }
+    if (debt->slab != job_slab(job)) {
+        slab_debt_pay(debt);
+        debt->slab = job_slab(job);
+    }
+    debt->holders++;
 }
 
 static inline struct timed_job *job_timed(struct job *job)

@@ -6,6 +6,8 @@
 #include "run.h"
 #include "threads.h"
 
+/* Waking takes about this long, so the keeper asks to be woken early and spins away the rest. */
+#define WAKE_LATENCY TPOOL_US(20)
 enum {
     TIMERS_PER_LOCK = 256
 };
@@ -65,8 +67,10 @@ static void keeper_sleep(tpool *pool, tpool__time until)
     struct keeper *keeper = pool->keeper;
     keeper->asleep_until = until;
     tpool__pool_unlock(pool);
-    if (until != 0)
-        tpool__signal_wait(&keeper->thread->signal, until);
+    tpool_duration lead = pool->may_spin && until != TPOOL_FOREVER ? WAKE_LATENCY : 0;
+    if (until > lead && !tpool__signal_wait(&keeper->thread->signal, until - lead))
+        while (tpool__now() < until)
+            tpool__relax(8);
     tpool__pool_lock(pool);
     keeper->asleep_until = 0;
 }

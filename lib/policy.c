@@ -23,6 +23,17 @@ static tpool_status drop_newcomer(tpool *pool, struct request *request, tpool_st
     return status;
 }
 
+/* A member of a stopped group needs no room. TPOOL_FULL if the group has since started afresh. */
+static tpool_status cancel_newcomer(tpool *pool, struct request *request)
+{
+    if (request->from_done)
+        return TPOOL_CLOSED;
+    request->terms = JOIN_ONLY_IF_STOPPED;
+    tpool_status status = drop_newcomer(pool, request, TPOOL_CANCELLED);
+    request->terms = JOIN_ALWAYS;
+    return status;
+}
+
 tpool_status tpool__after_accept(tpool *pool, const struct request *request, tpool_status status)
 {
     if (status == TPOOL_OK && request->group_stopped) {
@@ -210,7 +221,12 @@ tpool_status tpool__admit(tpool *pool, struct request *request, const struct pol
     for (;;) {
         if (!pool_is_open_to(pool, request->from_own_task))
             return TPOOL_CLOSED;
-        tpool_status status = task_expiry(pool, task) ? tpool__ensure_keeper(pool) : TPOOL_OK;
+        tpool_status status = TPOOL_FULL;
+        if (task->group && group_is_stopped(task->group))
+            status = cancel_newcomer(pool, request);
+        if (status != TPOOL_FULL)
+            return status;
+        status = task_expiry(pool, task) ? tpool__ensure_keeper(pool) : TPOOL_OK;
         if (status != TPOOL_OK)
             return status;
         tpool__serve_line(pool, task->lane);

@@ -85,7 +85,13 @@ void tpool__pool_announce(tpool *pool)
 
 void tpool__pool_enter(tpool *pool)
 {
-    tpool__pool_lock(pool);
+    tpool__mutex_lock(&pool->lock);
+    tpool__pool_enter_locked(pool);
+}
+
+void tpool__pool_enter_locked(tpool *pool)
+{
+    tpool__pool_observe(pool);
     pool->users++;
 }
 
@@ -137,6 +143,7 @@ void tpool__pool_destroy(tpool *pool)
     tpool__mutex_lock(&pool->lock);
     struct worker *unjoined = pool->unjoined;
     tpool__slab_cursor_close(&pool->slab);
+    tpool__free_spare_slabs(&pool->spare_slabs);
     tpool__ring_destroy(&pool->backlog.ring);
     tpool__dealloc(pool->timing);
     tpool__mutex_unlock(&pool->lock);
@@ -148,6 +155,7 @@ void tpool__pool_release(tpool *pool)
 {
     if (tpool__sub(&pool->holders, 1, memory_order_acq_rel) != 1)
         return;
+    tpool__free_spare_slabs(&pool->spare_slabs);
     tpool__mutex_destroy(&pool->lock);
     tpool__dealloc(pool);
 }

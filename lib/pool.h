@@ -111,6 +111,7 @@ struct tpool {
     tpool__atomic take; /* see take_word.h */
     char before_holders[TPOOL__APART];
     tpool__atomic holders; /* of this memory: the pool itself, slabs, lone jobs and lanes */
+    struct spare_slabs spare_slabs;
     char before_refusals[TPOOL__APART];
     struct refusal_stripe refusals[REFUSAL_STRIPES];
     char name[];
@@ -127,6 +128,7 @@ bool tpool__pool_is_idle(const tpool *pool);
 
 /* pool.c. Entering locks, and keeps the pool from being freed until leaving, which unlocks. */
 void tpool__pool_enter(tpool *pool);
+void tpool__pool_enter_locked(tpool *pool); /* for a caller that locked the mutex itself */
 void tpool__pool_leave(tpool *pool);
 /* Leaving in two steps, for a thread that has something to do in between. */
 void tpool__pool_end_if_done(tpool *pool);

@@ -26,6 +26,9 @@ static void open_spare(struct ring *ring)
 {
     struct segment *segment = ring->spare;
     ring->spare = NULL;
+    for (size_t i = 0; i < RING_PREFETCH_SLOTS && i < TPOOL__SEGMENT_SLOTS; i += 4)
+        tpool__prefetch_write(&segment->slots[i]);
+    tpool__store(&segment->slots[0].what, SLOT_EMPTY, memory_order_relaxed);
     segment->holders = 1;
     tpool__store(&segment->first, ring->tail, memory_order_relaxed);
     *directory_entry(ring, segment_number(ring->tail)) = ring->tail_segment = segment;
@@ -34,7 +37,7 @@ static void open_spare(struct ring *ring)
 static bool allocate_spare(struct ring *ring)
 {
     if (!ring->spare)
-        ring->spare = tpool__alloc_zeroed(sizeof(struct segment));
+        ring->spare = tpool__alloc(sizeof(struct segment));
     return ring->spare != NULL;
 }
 
@@ -117,6 +120,11 @@ bool tpool__ring_holds(const struct ring *ring, uint32_t position, struct entry 
         return false;
     struct entry found = slot_read(slot_at(ring, full));
     return found.what == entry.what && found.arg == entry.arg;
+}
+
+uintptr_t tpool__ring_peek(const struct ring *ring)
+{
+    return slot_read(slot_at(ring, ring->head)).what;
 }
 
 static void skip_removed(struct ring *ring)

@@ -22,7 +22,9 @@ enum {
 #define RING_MOST_ENTRIES (UINT32_MAX - TPOOL__SEGMENT_SLOTS)
 #define SEGMENT_RETIRED (UINT64_C(1) << 63)
 enum {
-    RING_SMALL_DIRECTORY = 8
+    RING_SMALL_DIRECTORY = 8,
+    /* Reused memory is in a reader's cache, and the lock makes a writer wait for every miss. */
+    RING_PREFETCH_SLOTS = 96,
 };
 
 struct entry {
@@ -38,7 +40,8 @@ struct segment {
     tpool__atomic first; /* the position of slots[0], or SEGMENT_RETIRED */
     size_t holders;      /* the ring, and readers that have pinned it */
     char apart[48];
-    struct slot slots[TPOOL__SEGMENT_SLOTS];
+    /* Only those up to the tail are initialised, and the one at the tail is empty. */
+    struct slot slots[TPOOL__SEGMENT_SLOTS + 1];
 };
 
 struct ring {
@@ -63,6 +66,8 @@ void tpool__ring_advance(struct ring *ring, uint64_t head);
 
 /* Whether the entry that was put at a position, of which only the low bits are kept, is there. */
 bool tpool__ring_holds(const struct ring *ring, uint32_t position, struct entry entry);
+/* What is in the slot at the head, which readers may have passed since. */
+uintptr_t tpool__ring_peek(const struct ring *ring);
 /* Exclusive. The ring must not be empty. */
 struct entry tpool__ring_front(struct ring *ring);
 /* Exclusive. May close the gaps, and then calls moved for each entry at its new position. */
@@ -105,7 +110,10 @@ static TPOOL__INLINE struct entry slot_read(const struct slot *slot)
 
 static TPOOL__INLINE void ring_push_within_segment(struct ring *ring, struct entry entry)
 {
-    slot_write(&ring->tail_segment->slots[ring->tail++ % TPOOL__SEGMENT_SLOTS], entry);
+    struct slot *slot = &ring->tail_segment->slots[ring->tail++ % TPOOL__SEGMENT_SLOTS];
+    tpool__prefetch_write((const void *)((uintptr_t)slot + RING_PREFETCH_SLOTS * sizeof *slot));
+    tpool__store(&slot[1].what, SLOT_EMPTY, memory_order_relaxed);
+    slot_write(slot, entry);
 }
 
 /* Needs no lock, only a pin. The slot for a position of which the bits in mask are known, or NULL

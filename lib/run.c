@@ -1,8 +1,6 @@
 #include "run.h"
 
 #include "admission.h"
-#include "future.h"
-#include "group.h"
 #include "keeper.h"
 #include "threads.h"
 #include "timing.h"
@@ -23,50 +21,35 @@ int tpool__run_with_hooks(const tpool *pool, struct work work)
     return result;
 }
 
-static void describe_job(struct tpool__frame *frame, struct job *job)
+static struct ending ending_of(int result)
 {
-    frame->job = job;
-    frame->group = job ? job->group : NULL;
-    frame->lane = job_lane(job);
-}
-
-static struct ending run_in_frame(struct tpool__frame *frame, struct work work)
-{
-    describe_job(frame, work.job);
-    int result = run_body(frame, work);
-    frame->kind = FRAME_DONE;
     return (struct ending){result == 0 ? TPOOL_OK : TPOOL_FAILED, result};
 }
 
-static bool has_callback(const tpool *pool, struct work work, struct ending ending)
+static bool has_callback(const tpool *pool, const struct job *job, tpool_status outcome)
 {
-    return (work.job && work.job->done) ||
-           (ending.outcome >= TPOOL_CANCELLED && pool->config.on_drop);
+    return (job && job->done) || (outcome >= TPOOL_CANCELLED && pool->config.on_drop);
+}
+
+bool tpool__ends_quietly(const tpool *pool, const struct job *job, tpool_status outcome)
+{
+    return !has_callback(pool, job, outcome) && !(job && (job->group || job_has(job, JOB_WATCHED)));
 }
 
 static void call_back(const tpool *pool, struct work work, struct ending ending)
 {
     if (work.job && work.job->done)
         work.job->done(work.arg, ending.outcome, ending.result);
-    else if (has_callback(pool, work, ending))
+    else if (has_callback(pool, work.job, ending.outcome))
         pool->config.on_drop(work.run, work.arg, ending.outcome, pool->config.context);
 }
 
-/* The job may be gone as soon as its end is published, so a group first takes a hold of its own. */
 static void resolve(struct tpool__frame *frame, struct job *job, struct ending ending)
 {
+    struct slab_debt debt = {0};
     frame->job = NULL;
-    tpool_group *group = job->group;
-    if (job->flags & JOB_HAD_FUTURE) {
-        if (group)
-            tpool__add(&job_slab(job)->holders, 1, memory_order_relaxed);
-        if (!tpool__future_resolve(job, job_ending(ending.outcome, ending.result)))
-            tpool__job_free(job);
-    } else if (!group) {
-        tpool__job_free(job);
-    }
-    if (group)
-        tpool__group_member_ended(job, ending.outcome, ending.result);
+    resolve_job(job, ending.outcome, ending.result, &debt);
+    slab_debt_pay(&debt);
 }
 
 /* Books a run whose place has just been freed. False for a series that goes on. */
@@ -97,68 +80,59 @@ static void leave_lane(tpool_lane *lane)
     tpool__lane_release(lane);
 }
 
-/* Lowers the take word's counts without the lock, unless it is gated. */
-static bool try_step(tpool *pool, uint64_t from, uint64_t to)
+void tpool__step_under_lock(tpool *pool, uint64_t from, uint64_t to)
 {
-    uint64_t word = tpool__load(&pool->take, memory_order_relaxed);
-    while (!(word & TAKE_GATED))
-        if (tpool__cas(&pool->take, &word, word - from + to))
-            return true;
-    return false;
-}
-
-static void stop_finishing(tpool *pool)
-{
-    if (try_step(pool, TAKE_FINISHING, 0))
-        return;
     tpool__pool_lock(pool);
     tpool__pool_freeze(pool);
-    pool->finishing--;
+    pool->running -= take_running(from);
+    pool->finishing += take_finishing(to) - take_finishing(from);
     tpool__pool_unlock(pool);
 }
 
-/* The worker stays counted as busy only while the user's code may run. It is free again before the
- * future resolves, so that whoever waited finds it idle. */
-static void end_on_worker(tpool *pool, struct tpool__frame *frame, struct work work,
-                          struct ending ending)
+static bool end_quietly(const tpool *pool, struct work work, struct ending ending)
 {
     struct job *job = work.job;
-    bool may_cancel_others = job->flags & JOB_MAY_STOP_GROUP;
-    bool stays_busy = job->done || may_cancel_others || (job->flags & JOB_SERIES);
-    if ((job->flags & JOB_MANAGED) || ending.outcome != TPOOL_OK ||
-        !try_step(pool, TAKE_RUNNING, stays_busy ? TAKE_FINISHING : 0)) {
-        tpool__pool_lock(pool);
-        tpool__pool_freeze(pool);
-        pool->running--;
-        bool ends = book_run(pool, job, &ending);
-        pool->finishing += ends && stays_busy;
-        tpool__pool_unlock(pool);
-        if (!ends)
-            return;
-    }
-    call_back(pool, work, ending);
-    if (stays_busy && !may_cancel_others)
-        stop_finishing(pool);
-    resolve(frame, job, ending);
-    if (may_cancel_others)
-        stop_finishing(pool);
-    if (frame->lane) {
-        tpool__pool_lock(pool);
-        leave_lane(frame->lane);
-        tpool__pool_unlock(pool);
-    }
+    if (!tpool__ends_quietly(pool, job, ending.outcome))
+        return false;
+    if (job && (!(job->flags & JOB_HAD_FUTURE) ||
+                !tpool__future_resolve(job, job_ending(ending.outcome, ending.result))))
+        tpool__job_free(job);
+    return true;
 }
 
-void tpool__run_on_worker(struct worker *worker, struct tpool__frame *frame, struct job *job)
+/* As in worker.c, the worker is busy only while the user's code may run. */
+static void announce_end_on_worker(struct tpool__frame *frame, struct work work,
+                                   struct ending ending)
 {
-    struct work work = work_of_job(job);
-    struct ending ending = run_in_frame(frame, work);
-    /* The step that uncounts the task releases this. */
-    tpool__store(&worker->resolving, 1, memory_order_relaxed);
-    end_on_worker(frame->pool, frame, work, ending);
-    tpool__store(&worker->resolving, 0, memory_order_release);
-    describe_job(frame, NULL);
-    frame->kind = FRAME_TASK;
+    tpool *pool = frame->pool;
+    bool may_cancel_others = work.job->flags & JOB_MAY_STOP_GROUP;
+    bool busy = may_cancel_others || has_callback(pool, work.job, ending.outcome);
+    pool->finishing += busy;
+    tpool__store(&frame->worker->resolving, 1, memory_order_relaxed);
+    tpool__pool_unlock(pool);
+    call_back(pool, work, ending);
+    if (busy && !may_cancel_others)
+        step_down(pool, TAKE_FINISHING, 0);
+    resolve(frame, work.job, ending);
+    if (may_cancel_others)
+        step_down(pool, TAKE_FINISHING, 0);
+    tpool__store(&frame->worker->resolving, 0, memory_order_release);
+    tpool__pool_lock(pool);
+}
+
+void tpool__end_on_worker(struct tpool__frame *frame, int result)
+{
+    tpool *pool = frame->pool;
+    struct work work = frame->job ? work_of_job(frame->job) : (struct work){0};
+    struct ending ending = ending_of(result);
+    tpool__pool_freeze(pool);
+    pool->running--;
+    if (!book_run(pool, work.job, &ending) || !work.job)
+        return;
+    if (!end_quietly(pool, work, ending))
+        announce_end_on_worker(frame, work, ending);
+    if (frame->lane)
+        leave_lane(frame->lane);
 }
 
 static void announce_end(tpool *pool, struct tpool__frame *frame, struct work work,
@@ -179,11 +153,11 @@ static void run_inline(struct tpool__frame *frame, struct work work, size_t *cou
     tpool *pool = frame->pool;
     ++*count;
     tpool__pool_unlock(pool);
-    struct ending ending = run_in_frame(frame, work);
+    struct ending ending = ending_of(run_in_frame(frame, work));
     tpool__pool_lock(pool);
     --*count;
     if (book_run(pool, work.job, &ending)) {
-        if (work.job)
+        if (!end_quietly(pool, work, ending))
             announce_end(pool, frame, work, ending);
         if (frame->lane)
             leave_lane(frame->lane);
@@ -213,14 +187,15 @@ void tpool__run_on_caller(tpool *pool, struct work work)
 static void end_unrun(tpool *pool, struct work work, tpool_status why)
 {
     struct ending ending = {why, 0};
-    if (!work.job && !has_callback(pool, work, ending))
+    struct job *job = work.job;
+    if (job_lane(job))
+        tpool__lane_release(job_lane(job));
+    if (end_quietly(pool, work, ending))
         return;
     struct tpool__frame frame;
     frame_push(&frame, pool, FRAME_DONE);
-    describe_job(&frame, work.job);
-    if (frame.lane)
-        tpool__lane_release(frame.lane);
-    frame.lane = NULL; /* it holds no slot there */
+    frame.job = job;
+    frame.group = job ? job->group : NULL;
     announce_end(pool, &frame, work, ending);
     frame_pop(&frame);
 }

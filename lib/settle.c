@@ -73,6 +73,14 @@ static size_t least(size_t a, size_t b)
     return a < b ? a : b;
 }
 
+/* The depth of the queue, leaving out the tasks that a free worker is on its way to take. */
+static size_t queue_depth(const tpool *pool)
+{
+    size_t free_workers = pool->paused ? 0 : pool->threads - pool->running;
+    return headroom(backlog_count(&pool->backlog),
+                    least(free_workers, backlog_runnable(&pool->backlog)));
+}
+
 static bool could_wake(const tpool *pool)
 {
     return pool->parked > 0 && pool->waking == 0 && pool_starts_tasks(pool);
@@ -88,7 +96,7 @@ static size_t quick_allowance(const tpool *pool)
     if (could_wake(pool))
         allowance = least(allowance, headroom(pool->threads - pool->parked, pool_load(pool)));
     allowance = least(allowance, headroom(tpool__demand_served(pool), pool_demand(pool)));
-    allowance = least(allowance, pool->peak_queued - backlog_count(&pool->backlog));
+    allowance = least(allowance, pool->peak_queued - queue_depth(pool));
     return least(allowance, ring_segment_room(&pool->backlog.ring));
 }
 
@@ -105,8 +113,8 @@ static void publish(tpool *pool)
         tpool__pool_freeze(pool);
     if (pool_is_frozen(pool))
         thaw(pool, flags);
-    if (pool->peak_queued < backlog_count(&pool->backlog))
-        pool->peak_queued = backlog_count(&pool->backlog);
+    if (pool->peak_queued < queue_depth(pool))
+        pool->peak_queued = queue_depth(pool);
     pool->quick_until = pool->backlog.ring.tail + quick_allowance(pool);
     tpool__store(&pool->full_at, simply_refuses(pool) ? pool->word : 0, memory_order_relaxed);
 }

@@ -92,7 +92,8 @@ static bool needs_a_stalled_worker(const tpool *pool, const struct stall *stall)
 /* Refuses the newest submit if there is one, since its caller can still do the work itself. */
 void tpool__break_deadlock(tpool *pool)
 {
-    if (pool->stalled < pool->threads || pool->starting > 0)
+    unsigned of_no_use = backlog_runnable(&pool->backlog) == 0 ? pool->parked : 0;
+    if (pool->stalled + of_no_use < pool->threads || pool->starting > 0)
         return;
     struct stall *victim = NULL;
     LIST_FOR_EACH (link, &pool->stalls) {

@@ -14,17 +14,29 @@ static struct refusal_stripe *stripe_of(tpool *pool, uint64_t thread)
     return &pool->refusals[(thread * UINT64_C(0x9E3779B97F4A7C15) >> 32) % REFUSAL_STRIPES];
 }
 
-void tpool__count_refusals(tpool *pool, uint64_t count)
+static TPOOL__NOINLINE void count_in_foreign_stripe(struct refusal_stripe *stripe, uint64_t count)
+{
+    uint64_t nobody = 0;
+    if (tpool__load(&stripe->owner, memory_order_relaxed) == nobody)
+        tpool__cas(&stripe->owner, &nobody, tpool__thread_id());
+    tpool__add(&stripe->by_others, count, memory_order_relaxed);
+}
+
+static TPOOL__INLINE void count_refusals(tpool *pool, uint64_t count)
 {
     uint64_t self = tpool__thread_id();
     struct refusal_stripe *stripe = stripe_of(pool, self);
-    uint64_t owner = tpool__load(&stripe->owner, memory_order_relaxed);
-    if (owner == self || (owner == 0 && tpool__cas(&stripe->owner, &owner, self)))
+    if (TPOOL__LIKELY(tpool__load(&stripe->owner, memory_order_relaxed) == self))
         tpool__store(&stripe->by_owner,
                      tpool__load(&stripe->by_owner, memory_order_relaxed) + count,
                      memory_order_relaxed);
     else
-        tpool__add(&stripe->by_others, count, memory_order_relaxed);
+        count_in_foreign_stripe(stripe, count);
+}
+
+void tpool__count_refusals(tpool *pool, uint64_t count)
+{
+    count_refusals(pool, count);
 }
 
 uint64_t tpool__refusals(const tpool *pool)
@@ -93,6 +105,8 @@ void tpool__identify_submitter(struct request *request, const tpool *pool)
 {
     const struct tpool__frame *frame = frame_current();
     request->from_done = frame && frame->kind == FRAME_DONE;
+    /* A done that resubmits to a stopped group would otherwise call itself without end. */
+    request->terms = request->from_done ? JOIN_UNLESS_STOPPED : JOIN_ALWAYS;
     request->from_own_task = frame_is_task_of(frame, pool);
 }
 
@@ -101,13 +115,13 @@ void tpool__identify_submitter(struct request *request, const tpool *pool)
 static TPOOL__INLINE bool is_surely_full(const tpool *pool)
 {
     uint64_t full_at = tpool__load(&pool->full_at, memory_order_relaxed);
-    return full_at != 0 && full_at == tpool__load(&pool->take, memory_order_acquire) &&
+    return full_at != 0 && full_at == tpool__load(&pool->take, memory_order_relaxed) &&
            full_at == tpool__load(&pool->full_at, memory_order_relaxed);
 }
 
-static TPOOL__NOINLINE tpool_status refuse_as_full(tpool *pool)
+static TPOOL__INLINE tpool_status refuse_as_full(tpool *pool)
 {
-    tpool__count_refusals(pool, 1);
+    count_refusals(pool, 1);
     return TPOOL_FULL;
 }
 
@@ -169,20 +183,24 @@ static TPOOL__NOINLINE tpool_status execute_and_unlock(tpool *pool, tpool_fn run
     return submit_and_unlock(pool, &request, NULL);
 }
 
-tpool_status tpool_execute(tpool *pool, tpool_fn run, void *arg)
+/* Apart from its caller, so that a refusal saves no registers. */
+static TPOOL__NOINLINE tpool_status lock_and_execute(tpool *pool, tpool_fn run, void *arg)
 {
-    if (TPOOL__UNLIKELY(!pool || !run))
-        return TPOOL_INVALID;
-    if (TPOOL__UNLIKELY(pool_is_inherited(pool)))
-        return TPOOL_CLOSED;
-    if (TPOOL__UNLIKELY(is_surely_full(pool)))
-        return refuse_as_full(pool);
     lock_to_submit(pool);
     if (TPOOL__UNLIKELY(!may_submit_quickly(pool)))
         return execute_and_unlock(pool, run, arg);
     push_quickly(pool, run, arg);
     tpool__mutex_unlock(&pool->lock);
     return TPOOL_OK;
+}
+
+tpool_status tpool_execute(tpool *pool, tpool_fn run, void *arg)
+{
+    if (TPOOL__UNLIKELY(!pool || !run))
+        return TPOOL_INVALID;
+    if (TPOOL__UNLIKELY(pool_is_inherited(pool)))
+        return TPOOL_CLOSED;
+    return is_surely_full(pool) ? refuse_as_full(pool) : lock_and_execute(pool, run, arg);
 }
 
 static tpool_status submit_one(tpool *pool, const tpool_task *task, size_t task_size,

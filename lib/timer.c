@@ -132,8 +132,7 @@ tpool_status tpool_schedule_sized(tpool *pool, const tpool_task *task, size_t ta
     if (status != TPOOL_OK)
         tpool__count_refusals(pool, 1);
     if (status == TPOOL_OK && request.group_stopped) {
-        tpool__pool_observe(pool);
-        pool->users++;
+        tpool__pool_enter_locked(pool);
         tpool__end_timer(pool, request.work.job);
         tpool__pool_leave(pool);
     } else {

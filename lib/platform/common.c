@@ -1,6 +1,7 @@
 /* The part of the platform that is the same on every system: clock, heap, threads and forks. */
 #include "platform.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -13,6 +14,11 @@ tpool__time tpool__now(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return TPOOL_SEC(now.tv_sec) + now.tv_nsec;
+}
+
+void tpool__yield(void)
+{
+    sched_yield();
 }
 
 void *tpool__alloc(size_t size)

@@ -39,29 +39,41 @@ void tpool__futex_wake(_Atomic uint32_t *word)
     syscall(SYS_futex, word, WAKE_PRIVATE, 1);
 }
 
-static void lock_after_backoff(tpool__mutex *mutex, unsigned pauses)
+enum {
+    FIRST_BACKOFF = 4,
+    STREAM_BACKOFF = 64,
+    LAST_BACKOFF = 256
+};
+
+static void lock_after_backoff(tpool__mutex *mutex, uint32_t as)
 {
-    for (; pauses <= 256; pauses *= 2) {
+    uint32_t state = atomic_load_explicit(&mutex->state, memory_order_relaxed);
+    for (unsigned pauses = FIRST_BACKOFF; pauses <= LAST_BACKOFF; pauses += pauses / 2) {
+        /* Unless the holder is just passing through, another stream has the mutex. */
+        if (as == TPOOL__LOCKED_IN_STREAM && state != TPOOL__LOCKED && pauses == FIRST_BACKOFF)
+            pauses = STREAM_BACKOFF;
         tpool__relax(pauses);
-        if (atomic_load_explicit(&mutex->state, memory_order_relaxed) == TPOOL__UNLOCKED &&
-            tpool__mutex_try(mutex))
+        state = atomic_load_explicit(&mutex->state, memory_order_relaxed);
+        if (state == TPOOL__UNLOCKED && tpool__mutex_take(mutex, as))
             return;
     }
+    /* An unlock that is preempted between its load and its store wakes nobody. The thread whose
+     * mark it overwrote then looks again by itself, and marks the mutex for the other sleepers. */
     while (atomic_exchange_explicit(&mutex->state, TPOOL__CONTENDED, memory_order_acquire) !=
            TPOOL__UNLOCKED)
-        futex_wait(&mutex->state, TPOOL__CONTENDED, TPOOL_FOREVER);
+        futex_wait(&mutex->state, TPOOL__CONTENDED, tpool__now() + TPOOL_MS(2));
     TPOOL__TSAN(__tsan_acquire, mutex);
 }
 
 void tpool__mutex_lock_contended(tpool__mutex *mutex)
 {
-    lock_after_backoff(mutex, 2);
+    lock_after_backoff(mutex, TPOOL__LOCKED);
 }
 
 void tpool__mutex_lock_patiently(tpool__mutex *mutex)
 {
     if (!tpool__mutex_try(mutex))
-        lock_after_backoff(mutex, 64);
+        lock_after_backoff(mutex, TPOOL__LOCKED_IN_STREAM);
 }
 
 enum {

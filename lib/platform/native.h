@@ -8,7 +8,7 @@
 #define TPOOL__LINUX 0
 #endif
 
-#define TPOOL__SEGMENT_SLOTS 512
+#define TPOOL__SEGMENT_SLOTS 1024
 #define TPOOL__SLAB_JOBS 32
 
 #ifdef TPOOL_DEBUG
@@ -103,11 +103,6 @@ static TPOOL__INLINE void tpool__relax(unsigned count)
     }
 }
 
-static TPOOL__INLINE void tpool__prefetch(const void *address)
-{
-    __builtin_prefetch(address, 0);
-}
-
 static TPOOL__INLINE void tpool__prefetch_write(const void *address)
 {
 #ifdef __x86_64__
@@ -122,7 +117,14 @@ typedef pthread_t tpool__thread;
 
 static inline uint64_t tpool__thread_id(void)
 {
+#if TPOOL__LINUX && defined(__x86_64__) && defined(__LP64__)
+    uint64_t
+        self; /* the ABI keeps the thread's address there; a call would double a refusal's cost */
+    __asm__("mov %%fs:0, %0" : "=r"(self));
+    return self;
+#else
     return (uint64_t)(uintptr_t)pthread_self();
+#endif
 }
 
 /* Written only in a new child, which has one thread. */
@@ -145,6 +147,7 @@ static inline struct tpool__local *tpool__local(void)
 enum {
     TPOOL__UNLOCKED,
     TPOOL__LOCKED,
+    TPOOL__LOCKED_IN_STREAM,
     TPOOL__CONTENDED
 };
 
@@ -165,27 +168,35 @@ static inline void tpool__mutex_destroy(tpool__mutex *mutex)
     (void)mutex;
 }
 
-static TPOOL__INLINE bool tpool__mutex_try(tpool__mutex *mutex)
+static TPOOL__INLINE bool tpool__mutex_take(tpool__mutex *mutex, uint32_t as)
 {
     uint32_t expected = TPOOL__UNLOCKED;
-    if (!atomic_compare_exchange_strong_explicit(&mutex->state, &expected, TPOOL__LOCKED,
-                                                 memory_order_acquire, memory_order_relaxed))
+    if (!atomic_compare_exchange_strong_explicit(&mutex->state, &expected, as, memory_order_acquire,
+                                                 memory_order_relaxed))
         return false;
     TPOOL__TSAN(__tsan_acquire, mutex);
     return true;
 }
 
+static TPOOL__INLINE bool tpool__mutex_try(tpool__mutex *mutex)
+{
+    return tpool__mutex_take(mutex, TPOOL__LOCKED_IN_STREAM);
+}
+
 static TPOOL__INLINE void tpool__mutex_lock(tpool__mutex *mutex)
 {
-    if (TPOOL__UNLIKELY(!tpool__mutex_try(mutex)))
+    if (TPOOL__UNLIKELY(!tpool__mutex_take(mutex, TPOOL__LOCKED)))
         tpool__mutex_lock_contended(mutex);
 }
 
+/* A plain store, since an atomic exchange here would nearly double the cost of a submit. It can
+ * overwrite a TPOOL__CONTENDED set just after the load; see lock_after_backoff for that case. */
 static TPOOL__INLINE void tpool__mutex_unlock(tpool__mutex *mutex)
 {
     TPOOL__TSAN(__tsan_release, mutex);
-    if (TPOOL__UNLIKELY(atomic_exchange_explicit(&mutex->state, TPOOL__UNLOCKED,
-                                                 memory_order_release) == TPOOL__CONTENDED))
+    uint32_t state = atomic_load_explicit(&mutex->state, memory_order_relaxed);
+    atomic_store_explicit(&mutex->state, TPOOL__UNLOCKED, memory_order_release);
+    if (TPOOL__UNLIKELY(state == TPOOL__CONTENDED))
         tpool__futex_wake(&mutex->state);
 }
 

@@ -31,7 +31,7 @@ struct tpool__frame;
 
 /* How spinning has gone lately; see spin.h. */
 struct tpool__spin_record {
-    unsigned skip, penalty;
+    unsigned skip, penalty, skip_yield;
 };
 
 /* What the library keeps for each thread; zero at first. */
@@ -52,13 +52,13 @@ struct tpool__local {
  *   tpool__mutex: not recursive. May be destroyed as soon as another thread could lock it.
  *   void tpool__mutex_init(tpool__mutex *), tpool__mutex_destroy(tpool__mutex *);
  *   void tpool__mutex_lock(tpool__mutex *), tpool__mutex_unlock(tpool__mutex *);
- *   bool tpool__mutex_try(tpool__mutex *);
+ *   bool tpool__mutex_try(tpool__mutex *);  the first step of tpool__mutex_lock_patiently
  *
  *   tpool__signal: a flag that one thread waits for. See below.
  *   tpool__thread: a joinable thread.
  *
  *   void tpool__relax(unsigned count);       idles the CPU for about count * 20 ns
- *   void tpool__prefetch(const void *), tpool__prefetch_write(const void *);
+ *   void tpool__prefetch_write(const void *);
  *   uint64_t tpool__thread_id(void);         not 0, and unique among live threads
  *   uint64_t tpool__fork_count(void);        differs between a process and its forked child
  *   struct tpool__local *tpool__local(void);
@@ -71,8 +71,8 @@ struct tpool__local {
 #include "native.h"
 #endif
 
-/* Locks a mutex that the caller will want again at once. On contention it stands back for longer,
- * so that one thread keeps the cache lines for a run of operations. */
+/* Locks a mutex that the caller will want again at once. If another such caller has it, this one
+ * stands back for longer, so that one thread keeps the cache lines for a run of operations. */
 void tpool__mutex_lock_patiently(tpool__mutex *mutex);
 
 /* Posts do not add up. A wait consumes the post and returns true, or returns false at the deadline
@@ -83,6 +83,7 @@ void tpool__signal_post(tpool__signal *signal);
 bool tpool__signal_wait(tpool__signal *signal, tpool__time deadline);
 
 tpool__time tpool__now(void);
+void tpool__yield(void);
 
 void *tpool__alloc(size_t size);
 void *tpool__alloc_zeroed(size_t size);
