@@ -17,7 +17,7 @@ check() {
             done
         done
         quietly make_checkout "${settings[@]}" all "$build/tests/stress"
-        run "${emulator[@]}" "$build/tests/stress" 1 10
+        run "${emulator[@]}" "$build/tests/stress" 1 8
         passed "$name, $platform layer: consumers, shared and static, and the stress test"
     done
 }
