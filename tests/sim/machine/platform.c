@@ -139,6 +139,12 @@ void tpool__relax(unsigned count)
         step_aside();
 }
 
+void tpool__yield(void)
+{
+    step("yield", NULL, CALLER);
+    step_aside();
+}
+
 bool tpool__thread_start(tpool__thread *thread, const tpool_thread_factory *factory,
                          void *(*start)(void *), void *arg)
 {

@@ -271,6 +271,7 @@ void host_watch(void (*check)(void *), void *arg)
 {
     plan.check_at_rest = check;
     plan.check_arg = arg;
+    plan.watched = false;
     if (check && !plan.watcher)
         plan.watcher = &threads[thread_start("watcher", watch, NULL) % MAX_THREADS];
 }

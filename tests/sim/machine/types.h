@@ -39,11 +39,6 @@ void tpool__relax(unsigned count);
 uint64_t tpool__thread_id(void);
 struct tpool__local *tpool__local(void);
 
-static inline void tpool__prefetch(const void *address)
-{
-    (void)address;
-}
-
 static inline void tpool__prefetch_write(const void *address)
 {
     (void)address;

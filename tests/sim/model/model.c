@@ -128,7 +128,7 @@ void model_submit(struct model *model, struct model_task *task, tpool_reject pol
 {
     if (model->closed)
         refuse(model, task, TPOOL_CLOSED);
-    else if (has_room(model, task->lane))
+    else if (has_room(model, task->lane) || (task->in_group && model->group_stopped))
         accept(model, task);
     else if (!model->config.displace || !replace(model, task, task->priority - 1))
         apply_policy(model, task, policy);

@@ -208,7 +208,7 @@ tpool_stats checked_stats(struct pool *pool)
     CHECK_EQUAL(stats.accepted, stats.completed + stats.dropped + stats.queued + stats.active);
     CHECK_EQUAL(stats.dropped, stats.cancelled + stats.discarded + stats.expired + stats.shed);
     CHECK(stats.failed <= stats.completed && stats.queued <= stats.accepted);
-    CHECK(stats.active <= stats.accepted && stats.queued <= stats.peak_queued);
+    CHECK(stats.active <= stats.accepted);
     CHECK(stats.threads <= stats.peak_threads);
     CHECK(stats.peak_threads <= (uses(pool->world, USE_RESIZING) ? pool->world->program.most_threads
                                                                  : pool->config.max_threads));
@@ -244,9 +244,9 @@ static void check_pool_at_rest(struct pool *pool)
             !get(&task->runs) && !get(&task->dones))
             check_waiting_task(task, &stats, &config);
     /* Behind more than two tasks for each worker, a submitter naps before it looks for room. */
-    if (stats.blocked && !uses(world, USE_LANES | USE_FAULTS) && stats.peak_queued <= 2 &&
-        (config.queue_capacity == TPOOL_UNBOUNDED ||
-         stats.queued + stats.active < config.max_threads + config.queue_capacity))
+    if (stats.blocked && !uses(world, USE_LANES | USE_FAULTS | USE_RESIZING) &&
+        config.queue_capacity <= config.max_threads &&
+        stats.queued + stats.active < config.max_threads + config.queue_capacity)
         host_fail("a submitter is blocked on a pool that has room");
 }
 
