@@ -26,7 +26,7 @@
 #define SHORT(p, w) {"100ns", THREADS(p, w), .work = 100, .pools = PEERS, .targets = { \
     {BIT(WALL), BIT(FORK_JOIN), 1}, {BIT(WALL), BOUNDED, 1.5}}}
 #define LONG(name, policy, time, peers, share) {name, .variant = (policy), .work = (time), \
-    .length = 2, .pools = (peers), .targets = {{BIT(WALL), BIT(IDEAL), share}}}
+    .length = 4, .pools = (peers), .targets = {{BIT(WALL), BIT(IDEAL), share}}}
 #define TRACKED(how) {"with-" how, .variant = (how), .targets = {{BIT(WALL), TPE, 3}}}
 #define REJECT(p) {"reject", "reject", THREADS(p, 2), .targets = {{BIT(WALL), BOUNDED, 2}}}
 

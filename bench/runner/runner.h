@@ -76,7 +76,9 @@ void tally_await(size_t count);
 
 void stream(const struct job *job, double *result);
 submit_fn open_started(const struct job *job, task_fn run);
-/* Yields and retries while the pool is full. */
+/* What a producer does before it tries a full pool again: yields at first, and then sleeps. */
+void back_off(unsigned refusals);
+/* Retries while the pool is full. */
 void insist(submit_fn submit, void *arg);
 
 /* A tally_task that first waits for release_workers. */

@@ -17,10 +17,19 @@ submit_fn open_started(const struct job *job, task_fn run)
     return submit;
 }
 
+/* A producer that only ever yielded could keep a core to itself, and the row would measure that. */
+void back_off(unsigned refusals)
+{
+    if (refusals < 8)
+        sched_yield();
+    else
+        sleep_for(50 * MICROSECOND);
+}
+
 void insist(submit_fn submit, void *arg)
 {
-    while (!submit(arg))
-        sched_yield();
+    for (unsigned refusals = 0; !submit(arg); refusals++)
+        back_off(refusals);
 }
 
 static void flush(void)

@@ -70,13 +70,21 @@ final class Workloads {
         pool.prestart();
     }
 
-    private void insist(Runnable task) {
-        while (!pool.offer(task))
+    /** The same as back_off in workloads.c. */
+    private static void backOff(int refusals) {
+        if (refusals < 8)
             Thread.yield();
+        else
+            LockSupport.parkNanos(50_000);
+    }
+
+    private void insist(Runnable task) {
+        for (int refusals = 0; !pool.offer(task); refusals++)
+            backOff(refusals);
     }
 
     private Future<?> insistWithFuture() {
-        for (;; Thread.yield()) {
+        for (int refusals = 0;; backOff(refusals++)) {
             Future<?> future = pool.executor.submit(Tally.TASK);
             if (!Pool.Producer.takeRefusal())
                 return future;

@@ -1,7 +1,6 @@
 /* libtpool behind the common workloads. A job's variant turns one feature on. */
 #include "pools/libtpool/libtpool.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,8 +14,8 @@ tpool_config plain_config(const struct job *job)
 
 void insist_on(const tpool_task *task, tpool_future **future)
 {
-    while (!accepted(tpool_submit(opened.pool, task, future)))
-        sched_yield();
+    for (unsigned refusals = 0; !accepted(tpool_submit(opened.pool, task, future)); refusals++)
+        back_off(refusals);
 }
 
 void join(tpool_future *future)

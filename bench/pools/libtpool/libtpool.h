@@ -31,7 +31,7 @@ static inline bool accepted(tpool_status status)
 /* The defaults, with core = max = job->workers and job->queue places. */
 tpool_config plain_config(const struct job *job);
 submit_fn open_with(const tpool_config *config, task_fn run);
-/* Submits to the open pool, yielding and retrying while it is full. */
+/* Submits to the open pool, retrying while it is full. */
 void insist_on(const tpool_task *task, tpool_future **future);
 /* Waits for a task to succeed, and frees its future. */
 void join(tpool_future *future);

@@ -2,7 +2,6 @@
 #include "pools/libtpool/libtpool.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,10 +38,11 @@ void batches(const struct job *job, double *result)
         size_t length = job->count - next < job->size ? job->count - next : job->size;
         for (size_t i = 0; i < length; i++)
             tasks[i].arg = task_arg(next++);
+        unsigned refusals = 0;
         for (size_t sent = 0, taken; sent < length; sent += taken)
             if (!accepted(
                     tpool_submit_batch(opened.pool, tasks + sent, length - sent, NULL, &taken)))
-                sched_yield();
+                back_off(refusals++);
     }
     end(watch, result);
     free(tasks);
