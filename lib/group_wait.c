@@ -121,7 +121,7 @@ static void spin_until_fewer(const tpool_group *group, uint64_t pending)
                                                                  : MOST_PAUSES_BETWEEN_POLLS))
             break;
     }
-    spin_end(&spin, group_pending(group) < pending && spin.now - spin.until < SPIN_LOST_SLICE);
+    spin_end(&spin, group_pending(group) < pending && !spin_lost_slice(&spin));
 }
 
 static bool spin_for_answer(struct group_waiter *waiter)

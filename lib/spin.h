@@ -1,8 +1,8 @@
 /* Brief polling before a sleep, kept up only while it pays.
  *
  * A spin lasts a little longer than a wake-up takes, so that two threads that sleep in turn can
- * find their way back to spinning. Each failure doubles the number of waits that skip it, so sparse
- * work pays for one spin in SPIN_MOST_SKIPPED.
+ * find their way back to spinning. Each failure multiplies the number of waits that skip it, so
+ * sparse work pays for one spin in SPIN_MOST_SKIPPED.
  *
  * It soon yields between polls, because the thread that it waits for may want this very CPU. Where
  * a stranger takes the CPU instead, the spin loses a time slice, and then long avoids yielding. */
@@ -14,7 +14,7 @@
 #define SPIN_LIMIT TPOOL_US(25)
 #define SPIN_LOST_SLICE TPOOL_US(250)
 enum {
-    SPIN_MOST_SKIPPED = 128,
+    SPIN_MOST_SKIPPED = 256,
     SPIN_YIELDS_SKIPPED = 4096,
     SPIN_PAUSES_PER_CLOCK_READ = 32
 };
@@ -52,6 +52,20 @@ static inline bool spin_again(struct spin *spin, unsigned pauses)
     return spin->now < spin->until;
 }
 
+/* In place of spinning. */
+static inline void spin_yield_once(struct spin *spin)
+{
+    spin->until = tpool__now();
+    if (spin->record->skip_yield == 0)
+        tpool__yield();
+    spin->now = tpool__now();
+}
+
+static inline bool spin_lost_slice(const struct spin *spin)
+{
+    return spin->now - spin->until > SPIN_LOST_SLICE;
+}
+
 /* Returns paid. */
 static inline bool spin_end(const struct spin *spin, bool paid)
 {
@@ -62,8 +76,8 @@ static inline bool spin_end(const struct spin *spin, bool paid)
     }
     record->skip = record->penalty;
     if (record->penalty < SPIN_MOST_SKIPPED)
-        record->penalty = record->penalty ? record->penalty * 2 : 1;
-    if (spin->now - spin->until > SPIN_LOST_SLICE)
+        record->penalty = record->penalty ? record->penalty * 4 : 1;
+    if (spin_lost_slice(spin))
         record->skip_yield = SPIN_YIELDS_SKIPPED;
     return false;
 }

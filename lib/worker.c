@@ -50,21 +50,25 @@ static enum claim spin_for_claim(struct worker *worker, bool after_stream, struc
 {
     tpool *pool = worker->pool;
     struct spin spin;
-    if (!pool->may_spin || !spin_begin(&spin, &worker->spin))
+    if (!spin_begin(&spin, &worker->spin))
         return CLAIM_NOTHING;
     uint64_t head = take_head(tpool__load(&pool->take, memory_order_relaxed));
-    for (unsigned pauses = after_stream ? PAUSES_AFTER_STREAM : 1; spin_again(&spin, pauses);
-         pauses = 1) {
-        enum claim claim = claim_head(pool, worker->pin, 0, entry);
-        if (claim != CLAIM_NOTHING) {
-            spin_end(&spin, true);
-            return claim;
-        }
+    enum claim claim = CLAIM_NOTHING;
+    if (pool->may_spin) {
+        for (unsigned pauses = after_stream ? PAUSES_AFTER_STREAM : 1;
+             claim == CLAIM_NOTHING && spin_again(&spin, pauses); pauses = 1)
+            claim = claim_head(pool, worker->pin, 0, entry);
+    } else {
+        /* With one CPU there is nothing to spin for. But a worker that parks at once is woken for
+         * every few tasks, so it first lets the submitters run. */
+        spin_yield_once(&spin);
+        claim = claim_head(pool, worker->pin, 0, entry);
     }
     /* If others ran tasks meanwhile, staying awake has spared the submitter from waking this one.
      */
-    spin_end(&spin, head != take_head(tpool__load(&pool->take, memory_order_relaxed)));
-    return CLAIM_NOTHING;
+    spin_end(&spin, (claim != CLAIM_NOTHING && !spin_lost_slice(&spin)) ||
+                        take_head(tpool__load(&pool->take, memory_order_relaxed)) - head > 1);
+    return claim;
 }
 
 /* What is left to do for the task that a worker has just run. */
