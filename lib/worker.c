@@ -6,8 +6,8 @@
 #include "timing.h"
 
 enum {
-    /* After losing a race for the head, so that the winner keeps the line for a run of tasks. */
-    PAUSES_AFTER_LOST_RACE = 64,
+    /* After losing several races in a row for the head, so that a crowd thins out. */
+    MOST_PAUSES_AFTER_LOST_RACE = 64,
     /* After catching up with a stream, so that its submitter gets whole lines ahead. */
     PAUSES_AFTER_STREAM = 96,
 };
@@ -23,7 +23,7 @@ enum claim {
 static TPOOL__INLINE enum claim claim_head(tpool *pool, const struct segment *pin, uint64_t held,
                                            struct entry *entry)
 {
-    for (;;) {
+    for (unsigned pauses = 0;;) {
         if (held)
             tpool__prefetch_write(&pool->take); /* one transfer, not one to read and one to write */
         uint64_t word = tpool__load(&pool->take, memory_order_acquire);
@@ -37,7 +37,9 @@ static TPOOL__INLINE enum claim claim_head(tpool *pool, const struct segment *pi
             if (TPOOL__LIKELY(
                     tpool__cas(&pool->take, &word, word + TAKE_HEAD + TAKE_RUNNING - held)))
                 return CLAIMED;
-            tpool__relax(PAUSES_AFTER_LOST_RACE);
+            tpool__relax(pauses);
+            if (pauses < MOST_PAUSES_AFTER_LOST_RACE)
+                pauses = pauses ? pauses * 4 : 1;
         } else if (entry->what != SLOT_EMPTY || (word & TAKE_REPORT)) {
             return CLAIM_NEEDS_LOCK;
         } else if (!held || tpool__cas(&pool->take, &word, word - held)) {
