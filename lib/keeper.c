@@ -50,7 +50,8 @@ static bool must_retry(tpool *pool)
 {
     if (pool->due_timers == 0)
         return tpool__wants_worker(pool);
-    return pool->starting > 0 || tpool__wants_worker(pool) || pool_has_room(pool, NULL);
+    return pool->starting > 0 || tpool__wants_worker(pool) ||
+           (pool->in_line > 0 && pool_has_room(pool, NULL));
 }
 
 /* A shutdown must not wait for ever for a thread that will not start. */

@@ -41,7 +41,7 @@ tpool_status tpool__after_accept(tpool *pool, const struct request *request, tpo
         pool->accepted++;
         tpool__end_dropped(pool, request->work, TPOOL_CANCELLED);
     } else if (status == TPOOL_OK) {
-        tpool__grow(pool, WAIT_FOR_HOOK);
+        tpool__grow(pool, request->from_done ? DONT_WAIT_FOR_HOOK : WAIT_FOR_HOOK);
     }
     return status;
 }
