@@ -99,6 +99,7 @@ static void *keeper_main(void *arg)
     struct worker *thread = arg;
     tpool *pool = thread->pool;
     tpool__worker_adopt(thread, "-timer");
+    tpool__thread_be_punctual();
     tpool__pool_lock(pool);
     keep_time(pool);
     tpool__dealloc(pool->keeper);

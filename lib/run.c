@@ -165,11 +165,12 @@ static void run_inline(struct tpool__frame *frame, struct work work, size_t *cou
     frame_pop(frame);
 }
 
-void tpool__run_nested(tpool *pool, struct job *job)
+void tpool__run_nested(struct worker *worker, struct job *job)
 {
+    tpool *pool = worker->pool;
     struct tpool__frame frame;
     frame_push(&frame, pool, FRAME_TASK);
-    frame.worker_data = frame.worker->data;
+    frame.worker_data = worker->data;
     run_inline(&frame, work_of_job(job), &pool->nested);
     /* The lane's next task may be ready, and this worker is not free to take it. */
     if (frame.lane)

@@ -57,7 +57,7 @@ static TPOOL__INLINE void step_down(tpool *pool, uint64_t from, uint64_t to)
 /* For the task that a worker has run in its frame, and that still counts as running. */
 void tpool__end_on_worker(struct tpool__frame *frame, int result);
 /* For a job just taken by a worker that is waiting for it. */
-void tpool__run_nested(tpool *pool, struct job *job);
+void tpool__run_nested(struct worker *worker, struct job *job);
 /* For a task just adopted, which never had a place. */
 void tpool__run_on_caller(tpool *pool, struct work work);
 /* Counts and ends a task that was withdrawn, or that never had a place. */

@@ -140,14 +140,15 @@ enum help tpool__help(tpool *pool, struct stall *stall, struct job *job)
     if (!pool_starts_tasks(pool) || !is_waiting(pool, job))
         return HELP_ELSEWHERE;
     if (job_lane(job) && !lane_lets_start(job_lane(job), job))
-        return job_managed(job)->expire_after ? HELP_ELSEWHERE : HELP_HELD;
+        return job->place == PLACE_LIST && job_managed(job)->expire_after ? HELP_ELSEWHERE
+                                                                          : HELP_HELD;
     /* A due timer may be waiting for the very place that this worker holds. */
     if (job->place == PLACE_LINE && !tpool__admit_timer(pool, job))
         return HELP_ELSEWHERE;
 
     list_remove(&stall->in_pool);
     if (tpool__take_to_run(pool, work_of_job(job)))
-        tpool__run_nested(pool, job);
+        tpool__run_nested(stall->frame->worker, job);
     else
         tpool__end_dropped(pool, work_of_job(job), TPOOL_EXPIRED);
     return HELP_RAN;

@@ -214,7 +214,7 @@ static tpool_status submit_one(tpool *pool, const tpool_task *task, size_t task_
     if (policy && !is_reject_policy(policy->reject))
         return TPOOL_INVALID;
     if (is_surely_full(pool) && (!policy || policy->reject == TPOOL_REJECT_FAIL) &&
-        !request.task->lane && !pool->config.displace)
+        !request.task->lane && !request.task->group && !pool->config.displace)
         return refuse_as_full(pool);
     lock_to_submit(pool);
     if (!try_quickly(pool, &request))

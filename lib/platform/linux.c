@@ -116,7 +116,11 @@ bool tpool__signal_wait(tpool__signal *signal, tpool__time deadline)
 void tpool__thread_adopt(const char *name)
 {
     prctl(PR_SET_NAME, name);
-    /* By default the kernel may end a timed wait 50 us late. */
+}
+
+/* By default the kernel may end a timed wait 50 us late. */
+void tpool__thread_be_punctual(void)
+{
     prctl(PR_SET_TIMERSLACK, 1UL);
 }
 

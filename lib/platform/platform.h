@@ -94,8 +94,10 @@ bool tpool__thread_start(tpool__thread *thread, const tpool_thread_factory *fact
                          void *(*start)(void *), void *arg);
 /* Waits for a thread to end; given the calling thread, detaches it. */
 void tpool__thread_reap(tpool__thread thread);
-/* Names the calling thread (at most 15 bytes), and makes its timed waits end punctually. */
+/* Names the calling thread (at most 15 bytes). */
 void tpool__thread_adopt(const char *name);
+/* Makes the calling thread's timed waits end as punctually as the system can. */
+void tpool__thread_be_punctual(void);
 /* Sets the calling thread's mask; NULL blocks all but the fault signals and SIGPROF. */
 void tpool__thread_mask_signals(const sigset_t *mask);
 

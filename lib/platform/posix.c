@@ -84,6 +84,10 @@ void tpool__thread_adopt(const char *name)
 #endif
 }
 
+void tpool__thread_be_punctual(void)
+{
+}
+
 unsigned tpool__usable_cpus(void)
 {
     long online = sysconf(_SC_NPROCESSORS_ONLN);

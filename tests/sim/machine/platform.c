@@ -171,6 +171,10 @@ tpool__thread host_spawn(void *(*start)(void *), void *arg)
     return thread_start("user", start, arg);
 }
 
+void tpool__thread_be_punctual(void)
+{
+}
+
 void tpool__thread_adopt(const char *name)
 {
     enum {
