@@ -55,13 +55,11 @@ static const struct scenario *parse_scenario(const char *name)
     exit_with_usage(stderr, EXIT_USAGE);
 }
 
-static struct sim_faults run(const struct scenario *scenario, uint64_t seed,
-                             struct sim_faults faults)
+static void run(const struct scenario *scenario, uint64_t seed, struct sim_faults *faults)
 {
-    faults = sim_run(scenario, seed, faults);
+    *faults = sim_run(scenario, seed, *faults);
     schedules++;
     steps += sim_steps();
-    return faults;
 }
 
 /* Fails call 1, 2... of one kind, alone and with all that follow, until a run has no such call. */
@@ -72,7 +70,7 @@ static void sweep(const struct scenario *scenario, uint64_t seed, bool threads)
             struct sim_faults faults = {0};
             struct sim_fault *fault = threads ? &faults.thread : &faults.allocation;
             *fault = (struct sim_fault){.first = call, .last = lasting ? UINT_MAX : call};
-            faults = run(scenario, seed, faults);
+            run(scenario, seed, &faults);
             if (!fault->strikes) {
                 CHECK(call > 1);
                 return;
@@ -85,7 +83,7 @@ int main(int argc, char **argv)
 {
     const struct scenario *const lists[] = {
         generated_scenarios, admission_scenarios, waiting_scenarios, stopping_scenarios,
-        clock_scenarios,     model_scenarios,     fault_scenarios};
+        freeing_scenarios,   clock_scenarios,     model_scenarios,   fault_scenarios};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         enlist(lists[i]);
 
@@ -120,7 +118,7 @@ int main(int argc, char **argv)
             sweep(scenario, seed, false);
             sweep(scenario, seed, true);
         } else {
-            run(scenario, seed, (struct sim_faults){0});
+            run(scenario, seed, &(struct sim_faults){0});
         }
     }
     printf("sim: %s passed %" PRIu64 " schedules of %" PRIu64 " steps in all, from seed %" PRIu64

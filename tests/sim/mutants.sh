@@ -10,8 +10,8 @@ objects=$*
 
 # part NUMBER WORD: the lines of that bug that begin with WORD, without it.
 part() {
-    awk -v number="$1" -v word="$2" \
-        '$1 == "bug" { n++ } n == number && $1 == word { print substr($0, length(word) + 2) }' "$bugs"
+    awk -v number="$1" -v word="$2" '$1 == "bug" { n++ }
+        n == number && $1 == word { print substr($0, length(word) + 2) }' "$bugs"
 }
 
 # plant FILE: replaces the one occurrence of $OLD with $NEW.

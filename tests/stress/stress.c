@@ -80,8 +80,8 @@ static void on_hang(int number)
 static struct program pick_program(rng *random)
 {
     struct program program = {.features = USE_EVERYTHING, .actors = 4, .actions = 400};
-    if (rng_one_in(random, 3))
-        program.features &= (unsigned)rng_next(random) & (unsigned)rng_next(random);
+    for (unsigned halvings = PICK(random, 0, 0, 0, 1, 3); halvings > 0; halvings--)
+        program.features &= (unsigned)rng_next(random);
     if (rng_one_in(random, 2))
         program.features &= ~(unsigned)USE_SHUTDOWN;
     if (rng_one_in(random, 4))

@@ -16,7 +16,7 @@ static void enter(unsigned fiber)
 {
     static ucontext_t context;
     CHECK(getcontext(&context) == 0);
-    context.uc_stack.ss_sp = memory.stacks[fiber];
+    context.uc_stack.ss_sp = ram.stacks[fiber];
     context.uc_stack.ss_size = STACK_BYTES;
     makecontext(&context, run_threads_forever, 0);
     setcontext(&context);

@@ -31,7 +31,7 @@ static void *allocate(size_t size, int fill, const void *site)
 {
     if (size > HEAP_BYTES || footprint(size) > HEAP_BYTES - used)
         host_fail("the heap has no room for %zu bytes at %s", size, describe_site(site));
-    struct header *header = (struct header *)(memory.heap + used);
+    struct header *header = (struct header *)(ram.heap + used);
     used += footprint(size);
     *header = (struct header){site, size};
     mark_allocated(header + 1, size);
@@ -42,7 +42,7 @@ static void deallocate(void *block, const void *site)
 {
     if (!block)
         return;
-    if ((uintptr_t)block - (uintptr_t)memory.heap >= used)
+    if ((uintptr_t)block - (uintptr_t)ram.heap >= used)
         host_fail("free of %p, which was never allocated, at %s", block, describe_site(site));
     struct header *header = (struct header *)block - 1;
     if (!header->site)
@@ -55,7 +55,7 @@ static void deallocate(void *block, const void *site)
 void heap_check_empty(void)
 {
     for (size_t offset = 0; offset < used;) {
-        const struct header *header = (const struct header *)(memory.heap + offset);
+        const struct header *header = (const struct header *)(ram.heap + offset);
         if (header->site)
             host_fail("leak: %zu bytes from %s", header->size, describe_site(header->site));
         offset += footprint(header->size);
@@ -72,9 +72,9 @@ void *tpool__alloc_zeroed(size_t size)
     return fault_strikes(&machine.faults.allocation) ? NULL : allocate(size, 0, CALLER);
 }
 
-void tpool__dealloc(void *block)
+void tpool__dealloc(void *memory)
 {
-    deallocate(block, CALLER);
+    deallocate(memory, CALLER);
 }
 
 void *host_alloc(size_t size)

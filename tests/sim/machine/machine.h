@@ -32,7 +32,6 @@ struct thread {
     const char *name;
     void *(*start)(void *);
     void *arg;
-    bool detached;
     int64_t priority;
 
     const char *operation; /* the last one begun, and where */
@@ -41,6 +40,7 @@ struct thread {
     tpool__time deadline;
 
     unsigned locks_held;
+    bool detached;
     struct clocks clocks;
     struct tpool__local local;
     unsigned call_depth;
@@ -64,10 +64,10 @@ extern struct machine {
 extern struct thread threads[MAX_THREADS];
 
 /* All the memory that is watched. The rest holds nothing that the library writes. */
-extern struct memory {
+extern struct ram {
     _Alignas(4096) unsigned char stacks[MAX_THREADS][STACK_BYTES];
     unsigned char heap[HEAP_BYTES];
-} memory;
+} ram;
 
 /* fiber.c. A fiber outlives the threads that run on it; HOST_FIBER is the process's own. */
 enum {

@@ -220,7 +220,7 @@ bool tpool__pollable_open(tpool__pollable *pollable)
     if (fault_strikes(&machine.faults.allocation))
         return false;
     machine.open_descriptors++;
-    pollable->read_fd = FIRST_DESCRIPTOR + (int)((unsigned char *)pollable - memory.heap);
+    pollable->read_fd = FIRST_DESCRIPTOR + (int)((unsigned char *)pollable - ram.heap);
     pollable->write_fd = false;
     return true;
 }
@@ -243,7 +243,7 @@ void tpool__pollable_close(tpool__pollable *pollable)
 
 bool sim_is_readable(int fd)
 {
-    return ((const tpool__pollable *)(memory.heap + (fd - FIRST_DESCRIPTOR)))->write_fd;
+    return ((const tpool__pollable *)(ram.heap + (fd - FIRST_DESCRIPTOR)))->write_fd;
 }
 
 void sim_gate_open(struct sim_gate *gate)

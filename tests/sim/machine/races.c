@@ -26,8 +26,8 @@ struct word {
     struct past_access past[REMEMBERED];
 };
 
-struct memory memory;
-static _Alignas(64) struct word words[sizeof memory / WORD];
+struct ram ram;
+static _Alignas(64) struct word words[sizeof ram / WORD];
 static struct history histories[MAX_HISTORIES];
 static uint32_t history_count, schedule;
 
@@ -39,14 +39,14 @@ void races_reset(void)
 
 static size_t offset_of(const void *address)
 {
-    return (uintptr_t)address - (uintptr_t)&memory;
+    return (uintptr_t)address - (uintptr_t)&ram;
 }
 
 static struct word *word_at(size_t offset)
 {
     struct word *word = &words[offset / WORD];
     if (word->schedule != schedule)
-        *word = (struct word){.schedule = schedule, .allocated = offset < sizeof memory.stacks};
+        *word = (struct word){.schedule = schedule, .allocated = offset < sizeof ram.stacks};
     return word;
 }
 
@@ -90,7 +90,7 @@ static void check_word(struct word *word, uint8_t bytes, unsigned access, const 
 void check_access(const void *address, size_t size, unsigned access, const void *site)
 {
     size_t offset = offset_of(address);
-    if (offset >= sizeof memory)
+    if (offset >= sizeof ram)
         return;
     while (size > 0) {
         size_t skipped = offset % WORD;
@@ -119,7 +119,7 @@ void mark_freed(const void *address, size_t size, const void *site)
 
 struct history *history_of(const void *object)
 {
-    if (offset_of(object) >= sizeof memory)
+    if (offset_of(object) >= sizeof ram)
         host_fail("an atomic, lock or signal at %p is on no stack and not in the heap", object);
     struct word *word = word_at(offset_of(object));
     if (!word->history) {

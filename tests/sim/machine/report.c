@@ -86,6 +86,11 @@ void host_fail(const char *format, ...)
     for (unsigned i = 0; i < machine.thread_count; i++)
         if (threads[i].state != THREAD_UNUSED)
             show_thread(&threads[i]);
+    const struct sim_faults *faults = &machine.faults;
+    if (faults->allocation.strikes + faults->thread.strikes > 0)
+        printf("  %u allocations failed from number %u, and %u thread starts from number %u\n",
+               faults->allocation.strikes, faults->allocation.first, faults->thread.strikes,
+               faults->thread.first);
     printf("Replay it with: sim --scenario %s --seed %" PRIu64 " --trace\n", machine.scenario,
            machine.seed);
     exit(EXIT_FAILURE);

@@ -155,8 +155,8 @@ void reconcile_pool(struct pool *pool);
 void reconcile_tasks(struct world *world);
 
 /* callbacks.c: what the pool calls. */
-int run_task(void *task);
-void task_done(void *task, tpool_status outcome, int result);
+int run_task(void *arg);
+void task_done(void *arg, tpool_status outcome, int result);
 void install_callbacks(struct pool *pool, rng *random);
 
 /* submits.c */

@@ -66,6 +66,44 @@ static void hand_off_is_never_refused(rng *random)
     tpool_free(pool);
 }
 
+/* As many tasks in flight as there are places, and one more as soon as any has ended. */
+static void window_is_never_refused(rng *random)
+{
+    tpool_config config = {.max_threads = 1 + below(random, 2)};
+    config.queue_capacity = below(random, LONGEST_QUEUE);
+    tpool *pool = pool_in_any_state(random, config);
+    tpool_future *window[2 + LONGEST_QUEUE] = {0};
+    size_t places = config.max_threads + config.queue_capacity;
+    tpool_task task = {.run = do_nothing, .priority = (int)below(random, 3) - 1};
+    bool paused = rng_one_in(random, 4);
+    if (paused)
+        tpool_pause(pool);
+    for (size_t i = 0; i < 3 * places; i++) {
+        tpool_future **future = &window[i % places];
+        if (*future) {
+            if (paused && !task.expire_after)
+                CHECK(tpool_future_cancel(*future));
+            /* Polling sees the outcome sooner than any wait. */
+            for (unsigned polls = below(random, 40);
+                 polls > 0 && tpool_future_wait(*future, 0, NULL) == TPOOL_TIMEOUT; polls--)
+                continue;
+            outcome_of(*future);
+        } else if (i == 0 && rng_one_in(random, 3)) {
+            task.expire_after = TPOOL_US(5);
+        }
+        *future = submitted(pool, task);
+    }
+    tpool_free(pool);
+    for (size_t i = 0; i < places; i++)
+        tpool_future_free(window[i]);
+}
+
+static int start_briefly(void **worker_data, void *context)
+{
+    *worker_data = context;
+    return (int)tpool_sleep(TPOOL_US(20));
+}
+
 struct barrier {
     unsigned missing;
     struct sim_gate complete;
@@ -88,10 +126,11 @@ static void send_to_barrier(tpool *pool, tpool_lane *lane, struct barrier *barri
     for (size_t i = 0; i < count; i++)
         tasks[i] =
             (tpool_task){.run = meet, .arg = barrier, .lane = below(random, 2) ? lane : NULL};
+    unsigned timers_one_in = PICK(random, 1, 8, 8);
     if (rng_one_in(random, 3))
         CHECK_OK(tpool_submit_batch(pool, tasks, count, NULL, &taken));
     for (; taken < count; taken++)
-        CHECK_OK(rng_one_in(random, 8)
+        CHECK_OK(rng_one_in(random, timers_one_in)
                      ? tpool_schedule(pool, &tasks[taken], &(tpool_timer){.delay = 3000}, NULL)
                      : tpool_submit(pool, &tasks[taken], NULL));
 }
@@ -102,16 +141,23 @@ static void barrier_gets_every_worker(rng *random)
     tpool_config config = {.max_threads = barrier.missing, .queue_capacity = TPOOL_UNBOUNDED};
     config.core_threads = rng_one_in(random, 2) ? config.max_threads : 0;
     bool grows = rng_one_in(random, 4), pauses = rng_one_in(random, 4);
+    config.factory.on_thread_start = rng_one_in(random, 3) ? start_briefly : NULL;
+    bool steady = rng_one_in(random, 2);
+    if (steady)
+        sim_steady_clock();
     tpool_config small = {.core_threads = 1, .queue_capacity = TPOOL_UNBOUNDED};
     tpool *pool = pool_in_any_state(random, config);
     tpool_lane *lane = rng_one_in(random, 3) ? new_lane(pool, MOST_THREADS, 0) : NULL;
     if (grows)
         CHECK_OK(tpool_reconfigure(pool, &small));
     tpool_lane *strict = rng_one_in(random, 2) ? new_lane(pool, 1, TPOOL_UNBOUNDED) : NULL;
-    for (unsigned flood = below(random, strict ? 3 : 8); flood > 0; flood--)
+    for (unsigned flood = rng_one_in(random, 3) ? 0 : below(random, strict ? 3 : 8); flood > 0;
+         flood--)
         CHECK_OK(tpool_submit(pool, &(tpool_task){.run = do_nothing, .lane = strict}, NULL));
-    size_t others = barrier.missing - 1;
-    CHECK_OK(tpool_submit(pool, &(tpool_task){.run = meet, .arg = &barrier, .lane = strict}, NULL));
+    size_t others = barrier.missing - (strict != NULL);
+    if (strict)
+        CHECK_OK(
+            tpool_submit(pool, &(tpool_task){.run = meet, .arg = &barrier, .lane = strict}, NULL));
     if (pauses)
         tpool_pause(pool);
     send_to_barrier(pool, lane, &barrier, others, random);
@@ -119,7 +165,10 @@ static void barrier_gets_every_worker(rng *random)
         CHECK_OK(tpool_reconfigure(pool, &config));
     if (pauses)
         tpool_unpause(pool);
+    tpool__time sent = tpool__now();
     sim_gate_pass(&barrier.complete);
+    /* Not thanks to some retry. */
+    CHECK(!steady || tpool__now() - sent < TPOOL_MS(20));
     tpool_lane_free(strict);
     tpool_lane_free(lane);
     tpool_free(pool);
@@ -255,6 +304,7 @@ static void free_wakes_the_blocked(rng *random)
 const struct scenario admission_scenarios[] = {
     {"burst-fills-exactly", burst_fills_exactly, 3},
     {"hand-off-is-never-refused", hand_off_is_never_refused, 3},
+    {"window-is-never-refused", window_is_never_refused, 3},
     {"barrier-gets-every-worker", barrier_gets_every_worker, 5},
     {"room-goes-to-the-first-in-line", room_goes_to_the_first_in_line, 2},
     {"last-place-is-not-missed", last_place_is_not_missed, 3},

@@ -105,6 +105,45 @@ static void idle_pool_shrinks_and_sleeps(rng *random)
     tpool_free(pool);
 }
 
+struct slow_hook {
+    unsigned calls;
+    struct probe probe;
+};
+
+static int stick_in_second_start(void **worker_data, void *context)
+{
+    struct slow_hook *hook = *worker_data = context;
+    return hook->calls++ == 0 ? 0 : run_probe(&hook->probe);
+}
+
+static void *submit_nothing(void *pool)
+{
+    CHECK_OK(tpool_execute(pool, do_nothing, NULL));
+    return NULL;
+}
+
+/* A thread that polled instead of sleeping would keep the machine from ever settling. */
+static void slow_start_hook_holds_up_nobody_else(rng *random)
+{
+    struct probe first;
+    struct slow_hook hook = {0};
+    tpool_config config = {.core_threads = 1, .max_threads = 2, .keep_alive = TPOOL_FOREVER};
+    config.factory =
+        (tpool_thread_factory){.on_thread_start = stick_in_second_start, .context = &hook};
+    tpool *pool;
+    CHECK_OK(tpool_new(&config, &pool));
+    start_probe(pool, &first);
+    tpool__thread starter = host_spawn(submit_nothing, pool);
+    sim_gate_pass(&hook.probe.started);
+    finish_probe(&first, TPOOL_OK);
+    if (rng_one_in(random, 2))
+        CHECK_OK(outcome_of(submitted(pool, (tpool_task){.run = do_nothing})));
+    sim_settle();
+    sim_gate_open(&hook.probe.finish);
+    tpool__thread_reap(starter);
+    tpool_free(pool);
+}
+
 static int work_briefly(void *unused)
 {
     (void)unused;
@@ -139,6 +178,7 @@ const struct scenario clock_scenarios[] = {
     {"timers-are-punctual", timers_are_punctual, 3},
     {"expiry-needs-no-worker", expiry_needs_no_worker, 2},
     {"idle-pool-shrinks-and-sleeps", idle_pool_shrinks_and_sleeps, 1},
+    {"slow-start-hook-holds-up-nobody-else", slow_start_hook_holds_up_nobody_else, 1},
     {"standing-queue-is-shed", standing_queue_is_shed, 1},
     {0},
 };

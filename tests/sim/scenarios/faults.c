@@ -231,7 +231,7 @@ static void tour_every_feature(rng *random)
     tpool_sleep(TPOOL_MS(20));
 
     /* With the faults over, all that was accepted ends without any further call. */
-    sim_faults()->allocation.first = sim_faults()->thread.first = 0;
+    sim_faults()->allocation.last = sim_faults()->thread.last = 0;
     for (struct entry *entry = tour.entries; entry < tour.entries + tour.count; entry++) {
         if (entry->future && entry->is_series)
             tpool_future_cancel(entry->future);

@@ -35,7 +35,6 @@ AIMED_AT(cancel, USE_CANCELLING)
 AIMED_AT(block, USE_BLOCKING)
 AIMED_AT(policies, USE_POLICIES)
 AIMED_AT(nest, USE_NESTING)
-AIMED_AT(tangle, USE_NESTING | USE_TANGLES)
 AIMED_AT(call_back, USE_NESTING | USE_HOOKS)
 AIMED_AT(timers, USE_TIMERS)
 AIMED_AT(groups, USE_GROUPS)
@@ -43,6 +42,15 @@ AIMED_AT(lanes, USE_LANES)
 AIMED_AT(priorities, USE_PRIORITIES)
 AIMED_AT(expiry, USE_EXPIRY)
 AIMED_AT(shed, USE_SHEDDING)
+
+/* Deadlocks that the pool must notice take many kinds of waiting at once. */
+static void tangle(rng *random)
+{
+    unsigned waits = USE_LANES | USE_BLOCKING | USE_TIMERS | USE_GROUPS;
+    unsigned features = (waits & ~some_features(random, 2)) | some_features(random, 2);
+    generate(random, USE_NESTING | USE_TANGLES |
+                         (features & ~(unsigned)(USE_POLICIES | USE_TWO_POOLS | USE_SHUTDOWN)));
+}
 
 static void anything(rng *random)
 {
@@ -72,7 +80,7 @@ const struct scenario generated_scenarios[] = {
     {"block", block, 3},
     {"policies", policies, 2},
     {"nest", nest, 3},
-    {"tangle", tangle, 2},
+    {"tangle", tangle, 8},
     {"call-back", call_back, 2},
     {"timers", timers, 3},
     {"groups", groups, 3},

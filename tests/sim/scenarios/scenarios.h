@@ -5,6 +5,7 @@
 #include "sim/sim.h"
 
 extern const struct scenario generated_scenarios[], admission_scenarios[], waiting_scenarios[],
-    stopping_scenarios[], clock_scenarios[], model_scenarios[], fault_scenarios[];
+    stopping_scenarios[], freeing_scenarios[], clock_scenarios[], model_scenarios[],
+    fault_scenarios[];
 
 #endif

@@ -1,4 +1,4 @@
-/* Requests to stop, and freeing a pool while other calls are on their way out of it. */
+/* Cancelling, and requests to stop. */
 #include "probe.h"
 
 struct listener {
@@ -104,66 +104,78 @@ static void shutdown_now_reaches_every_task(rng *random)
     tpool_free(shared.pool);
 }
 
-static void *free_once_started(void *arg)
-{
-    struct listener *self = arg;
-    sim_gate_pass(&self->started);
-    tpool_free(self->pool);
-    return NULL;
-}
+struct outcome_race {
+    tpool_future *future;
+    int runs;
+    tpool_status seen[2];
+    unsigned waiters, cancels;
+};
 
-/* That its task has run is all the owner can know of a submit by another thread. */
-static void free_overtakes_the_submit(rng *random)
+static int count_run(void *arg)
 {
-    struct listener shared = {.pool = pool_in_any_state(random, (tpool_config){.max_threads = 2})};
-    tpool__thread owner = host_spawn(free_once_started, &shared);
-    tpool_task task = {.run = open_gate, .arg = &shared.started};
-    task.expire_after = rng_one_in(random, 4) ? TPOOL_SEC(100) : 0;
-    if (rng_one_in(random, 4))
-        CHECK_OK(tpool_schedule(shared.pool, &task, &(tpool_timer){0}, NULL));
-    else
-        CHECK_OK(tpool_submit(shared.pool, &task, NULL));
-    tpool__thread_reap(owner);
-}
-
-static void *await_idle(void *pool)
-{
-    CHECK_OK(tpool_wait_idle(pool, TPOOL_FOREVER));
-    return NULL;
-}
-
-static void *await_termination(void *pool)
-{
-    CHECK_OK(tpool_wait_terminated(pool, TPOOL_FOREVER));
-    return NULL;
-}
-
-static int run_probe_then_free(void *probe)
-{
-    run_probe(probe);
-    tpool_free(tpool_current());
+    struct outcome_race *race = arg;
+    host_write(&race->runs, host_read(&race->runs) + 1);
     return 0;
 }
 
-static void free_waits_for_waiters(rng *random)
+static void *watch_race(void *arg)
 {
-    tpool *pool = pool_in_any_state(random, (tpool_config){.max_threads = 2});
-    bool from_inside = rng_one_in(random, 2);
-    struct probe probe = {0};
-    CHECK_OK(tpool_execute(pool, from_inside ? run_probe_then_free : run_probe, &probe));
-    tpool__thread idle = host_spawn(await_idle, pool), end = host_spawn(await_termination, pool);
-    sim_settle();
-    sim_gate_open(&probe.finish);
-    if (!from_inside)
-        tpool_free(pool);
-    tpool__thread_reap(idle);
-    tpool__thread_reap(end);
+    struct outcome_race *race = arg;
+    tpool_status *seen = &race->seen[race->waiters++];
+    *seen = tpool_future_wait(race->future, TPOOL_US(2), NULL);
+    if (*seen == TPOOL_TIMEOUT)
+        *seen = tpool_future_wait(race->future, TPOOL_FOREVER, NULL);
+    CHECK_EQUAL(host_read(&race->runs), *seen == TPOOL_OK);
+    return NULL;
+}
+
+static void *cancel_in_race(void *arg)
+{
+    struct outcome_race *race = arg;
+    bool cancelled = tpool_future_cancel(race->future);
+    race->cancels += cancelled;
+    return NULL;
+}
+
+static void *hurry_in_race(void *race)
+{
+    tpool_future_run_now(((struct outcome_race *)race)->future);
+    return NULL;
+}
+
+/* With neither done nor on_drop, which generated programs need, a task ends by other paths. */
+static void silent_task_has_one_outcome(rng *random)
+{
+    static void *(*const parts[])(void *) = {watch_race, cancel_in_race, watch_race, hurry_in_race,
+                                             cancel_in_race};
+    tpool *pool = pool_in_any_state(random, (tpool_config){.max_threads = 1});
+    struct outcome_race race = {0};
+    tpool_task task = {.run = count_run, .arg = &race};
+    task.lane = rng_one_in(random, 4) ? new_lane(pool, 1, 0) : NULL;
+    tpool_timer timer = {.delay = TPOOL_US(PICK(random, 0, 3, 30, 3000))};
+    if (rng_one_in(random, 4))
+        race.future = submitted(pool, task);
+    else
+        CHECK_OK(tpool_schedule(pool, &task, &timer, &race.future));
+    tpool_lane_free(task.lane);
+    tpool__thread threads[COUNT_OF(parts)];
+    unsigned count = 2 + below(random, COUNT_OF(parts) - 1);
+    for (unsigned i = 0; i < count; i++)
+        threads[i] = host_spawn(parts[i], &race);
+    if (rng_one_in(random, 2))
+        tpool_sleep(TPOOL_US(30));
+    tpool_free(pool);
+    for (unsigned i = 0; i < count; i++)
+        tpool__thread_reap(threads[i]);
+    tpool_status outcome = outcome_of(race.future);
+    CHECK(race.cancels <= (outcome == TPOOL_CANCELLED));
+    for (unsigned i = 0; i < race.waiters; i++)
+        CHECK_EQUAL(race.seen[i], outcome);
 }
 
 const struct scenario stopping_scenarios[] = {
     {"stop-callback-runs-once", stop_callback_runs_once, 3},
     {"shutdown-now-reaches-every-task", shutdown_now_reaches_every_task, 3},
-    {"free-overtakes-the-submit", free_overtakes_the_submit, 2},
-    {"free-waits-for-waiters", free_waits_for_waiters, 2},
+    {"silent-task-has-one-outcome", silent_task_has_one_outcome, 3},
     {0},
 };
