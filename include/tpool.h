@@ -100,7 +100,7 @@ typedef struct tpool_task {
     /* Called exactly once for an accepted task, never for a refused one, under no lock of the
      * pool's, before any waiter sees the outcome. With TPOOL_OK and TPOOL_FAILED, result is what
      * run returned; else 0. For a task that never ran it is called on the thread that dropped the
-     * task, and should be brief. */
+     * task: it should be brief, and must not wait for another task. */
     void (*done)(void *arg, tpool_status outcome, int result);
     tpool_group *group;
     /* Longest wait in the queue. 0: the pool's default. TPOOL_FOREVER: no limit. */
@@ -365,7 +365,8 @@ TPOOL_API uint64_t tpool_missed_ticks(void);
  * NULL; it receives what done was given. Any number of threads may wait, any number of times.
  *
  * A worker that waits with TPOOL_FOREVER for a task still queued in its own pool runs that task
- * itself, and no other. That respects a pause, and a lane's limit and order.
+ * itself, and no other. That respects a pause, and a lane's limit and order. The task runs on the
+ * waiter's stack, so a chain of such waits needs the stack that recursion would.
  *
  * Returns the outcome, TPOOL_TIMEOUT, or TPOOL_DEADLOCK for a wait that cannot end: for the calling
  * task itself, for one behind it in a lane of one, or with every worker waiting on the others. */
@@ -500,7 +501,9 @@ TPOOL_API void tpool_group_cancel(tpool_group *group);
 
 /** Take the next result of a group, in the order that members finished.
  *
- * A worker that waits with TPOOL_FOREVER runs members, as in tpool_group_wait.
+ * A worker that waits with TPOOL_FOREVER runs members as in tpool_group_wait, but only while the
+ * pool has more tasks than free workers. It then sees no result until that member returns; a wait
+ * with a time limit never runs one.
  *
  * Returns TPOOL_OK with *result filled; TPOOL_EMPTY with no result and no unfinished member;
  * TPOOL_TIMEOUT; TPOOL_DEADLOCK; or TPOOL_INVALID without keep_results. */

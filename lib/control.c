@@ -129,6 +129,15 @@ static tpool_status check_wait(const tpool *pool)
     return status == TPOOL_OK && is_inside(pool) ? TPOOL_DEADLOCK : status;
 }
 
+/* Timers that are due count as work, also if the keeper has yet to notice. */
+static void fire_due_timers(tpool *pool)
+{
+    if (!pool->keeper)
+        return;
+    tpool__fire_timers(pool, tpool__now(), SIZE_MAX);
+    tpool__keeper_grow(pool);
+}
+
 tpool_status tpool_wait_idle(tpool *pool, tpool_duration timeout)
 {
     tpool_status status = check_wait(pool);
@@ -136,6 +145,7 @@ tpool_status tpool_wait_idle(tpool *pool, tpool_duration timeout)
         return status;
     tpool__time deadline = deadline_after(timeout);
     tpool__pool_enter(pool);
+    fire_due_timers(pool);
     pool->idle_waiters++;
     for (uint64_t seen = pool->times_idle;
          seen == pool->times_idle && !tpool__pool_is_idle(pool);) {
@@ -187,8 +197,8 @@ static void close_pool(tpool *pool, enum phase phase)
         end_pause(pool);
         tpool__close_lines(pool);
         tpool__pool_announce(pool);
-        if (phase == PHASE_DRAINING && pool->keeper)
-            tpool__fire_timers(pool, tpool__now(), SIZE_MAX);
+        if (phase == PHASE_DRAINING)
+            fire_due_timers(pool);
         tpool__keeper_wake(pool, 0);
     }
     if (phase == PHASE_STOPPING)

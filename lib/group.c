@@ -26,6 +26,7 @@ tpool_status tpool_group_new_with_sized(const tpool_group_config *config, size_t
     group->holders = 1;
     list_init(&group->waiters);
     list_init(&group->slabs);
+    group->help_from = &group->slabs;
     *result = group;
     return TPOOL_OK;
 }
@@ -72,12 +73,21 @@ void tpool_group_free(tpool_group *group)
 void tpool__group_add_slab(tpool_group *group, struct slab *slab)
 {
     list_append(&group->slabs, &slab->in_group);
+    if (group->help_from == &group->slabs)
+        group->help_from = &slab->in_group;
     group->holders++;
+}
+
+static void help_from_next(tpool_group *group, const struct slab *slab)
+{
+    if (group->help_from == &slab->in_group)
+        group->help_from = slab->in_group.next;
 }
 
 void tpool__group_remove_slab(tpool_group *group, struct slab *slab)
 {
     tpool__mutex_lock(&group->lock);
+    help_from_next(group, slab);
     list_remove(&slab->in_group);
     tpool__group_unlock_release(group);
 }
@@ -129,32 +139,49 @@ static bool try_pin(struct slab *slab)
     return false;
 }
 
-static struct slab *pin_next_slab(tpool_group *group, struct slab *after, const tpool *only)
+/* Under the group's lock. */
+static struct slab *pin_slab_from(tpool_group *group, struct link *link, const tpool *only)
 {
-    struct slab *found = NULL;
-    tpool__mutex_lock(&group->lock);
-    for (struct link *link = after ? after->in_group.next : group->slabs.next;
-         link != &group->slabs && !found; link = link->next) {
+    for (; link != &group->slabs; link = link->next) {
         struct slab *slab = CONTAINER_OF(link, struct slab, in_group);
         if ((!only || slab->pool == only) && try_pin(slab))
-            found = slab;
+            return slab;
     }
-    tpool__mutex_unlock(&group->lock);
-    return found;
+    return NULL;
+}
+
+/* Under the pool's lock. Futures and results can keep such a slab in the list for long. */
+static bool all_have_started(struct slab *slab)
+{
+    for (size_t i = slab->count; i-- > 0;) {
+        struct job *job = &slab_jobs(slab)[i];
+        if (!job->run || (job->flags & JOB_SERIES) || job->place == PLACE_WHEEL ||
+            job->place == PLACE_LINE || tpool__backlog_holds(&slab->pool->backlog, job))
+            return false;
+    }
+    return true;
 }
 
 void tpool__group_visit(tpool_group *group, const tpool *only,
                         bool (*visit)(struct job *job, void *context), void *context)
 {
-    struct slab *slab = pin_next_slab(group, NULL, only);
+    tpool__mutex_lock(&group->lock);
+    struct slab *slab = pin_slab_from(group, only ? group->help_from : group->slabs.next, only);
+    tpool__mutex_unlock(&group->lock);
     while (slab) {
         bool go_on = true;
         struct job *jobs = slab_jobs(slab);
         tpool__pool_enter(slab->pool);
         for (size_t i = 0; go_on && i < slab->count && jobs[i].run; i++)
             go_on = visit(&jobs[i], context);
+        bool spent = only && all_have_started(slab);
         tpool__pool_leave(slab->pool);
-        struct slab *next = go_on ? pin_next_slab(group, slab, only) : NULL;
+
+        tpool__mutex_lock(&group->lock);
+        if (spent)
+            help_from_next(group, slab);
+        struct slab *next = go_on ? pin_slab_from(group, slab->in_group.next, only) : NULL;
+        tpool__mutex_unlock(&group->lock);
         tpool__slab_release(slab, 1);
         slab = next;
     }

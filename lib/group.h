@@ -38,8 +38,9 @@ struct tpool_group {
     struct link waiters;                          /* G */
     struct slab_cursor cursors[GROUP_OPEN_SLABS]; /* G: for different pools */
     struct link slabs;                            /* G */
-    size_t holders;     /* G: the handle, slabs, and calls that let go of the lock */
-    struct round round; /* G */
+    struct link *help_from; /* G: no slab before this one has a member that has yet to start */
+    size_t holders;         /* G: the handle, slabs, and calls that let go of the lock */
+    struct round round;     /* G */
     struct job *first_result, *last_result; /* G: each with a hold on its slab */
     bool has_pollable;                      /* G */
     bool may_spin;                          /* G: as the pool of its newest member */
@@ -68,9 +69,9 @@ void tpool__group_remove_slab(tpool_group *group, struct slab *slab);
 /* Drops a hold and the lock, and frees the group if that was the last. */
 void tpool__group_unlock_release(tpool_group *group);
 
-/* Under no lock, with a hold on the group. Calls visit for the members in one pool, or with NULL in
- * all, oldest first, including some that have ended. Each call has that member's pool entered, and
- * may unlock it meanwhile. Stops when visit returns false. */
+/* Under no lock, with a hold on the group. Calls visit, oldest first, for the members that wait in
+ * one pool, or with NULL for all that are unfinished; and for some others. Each call has that
+ * member's pool entered, and may unlock it meanwhile. Stops when visit returns false. */
 void tpool__group_visit(tpool_group *group, const tpool *only,
                         bool (*visit)(struct job *job, void *context), void *context);
 

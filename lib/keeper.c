@@ -21,6 +21,12 @@ void tpool__keeper_wake(tpool *pool, tpool__time time)
     }
 }
 
+void tpool__keeper_grow(tpool *pool)
+{
+    if (tpool__wants_worker(pool) || pool->starting > 0)
+        tpool__keeper_wake(pool, 0);
+}
+
 void tpool__watch_expiry(tpool *pool, struct job *job, tpool__time due)
 {
     job_timed(job)->node.due = due;
@@ -108,7 +114,7 @@ static void *keeper_main(void *arg)
     return NULL;
 }
 
-/* It runs none of the factory's code, so it can start under the lock. */
+/* Starting it runs none of the factory's code, and so needs no unlock. */
 tpool_status tpool__ensure_keeper(tpool *pool)
 {
     if (pool->keeper)

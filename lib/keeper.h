@@ -18,6 +18,8 @@ struct keeper {
 tpool_status tpool__ensure_keeper(tpool *pool);
 /* Makes the keeper, if there is one, look again no later than this. */
 void tpool__keeper_wake(tpool *pool, tpool__time time);
+/* Has the keeper start, or see started, the threads that timers fired by someone else need. */
+void tpool__keeper_grow(tpool *pool);
 void tpool__watch_expiry(tpool *pool, struct job *job, tpool__time due);
 void tpool__forget_expiry(tpool *pool, struct job *job);
 

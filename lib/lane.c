@@ -1,7 +1,6 @@
 /* A lane's life. Its queue and its turns are in backlog.c, and its line is in admission.c. */
 #include "abi.h"
 #include "admission.h"
-#include "stall.h"
 
 tpool_status tpool_lane_new_sized(tpool *pool, const tpool_lane_config *config, size_t config_size,
                                   tpool_lane **result)
@@ -68,6 +67,7 @@ void tpool__lane_free_slot(tpool_lane *lane)
 {
     lane->active--;
     tpool__backlog_review_lane(&lane->pool->backlog, lane);
-    if (lane->queued > 0)
-        tpool__poke_helpers(lane->pool, NULL);
+    /* Usually the same worker goes on with the lane, and those that wait for it can sleep on. */
+    if (lane->queued > 0 && !list_is_empty(&lane->pool->stalls))
+        lane->pool->helpers_outdated = true;
 }

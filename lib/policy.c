@@ -154,13 +154,13 @@ static tpool_status apply_policy(tpool *pool, struct request *request, struct po
 static struct policy ask_on_full(tpool *pool, const tpool_task *task)
 {
     struct tpool__frame frame;
-    pool->in_user_code++;
+    pool->in_on_full++;
     tpool__pool_unlock(pool);
     frame_push(&frame, pool, FRAME_CALLBACK);
     tpool_reject reject = pool->config.on_full(pool, task, pool->config.context);
     frame_pop(&frame);
     tpool__pool_lock(pool);
-    pool->in_user_code--;
+    pool->in_on_full--;
     return (struct policy){reject, pool->config.block_timeout};
 }
 
@@ -190,7 +190,9 @@ static tpool_status await_worker(tpool *pool)
         status = tpool__start_worker(pool, WAIT_FOR_HOOK);
     } else {
         pool->impatient++;
+        pool->listening++;
         tpool__pool_await(pool, TPOOL_FOREVER);
+        pool->listening--;
         pool->impatient--;
     }
     pool->knocking--;

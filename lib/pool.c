@@ -98,7 +98,7 @@ void tpool__pool_enter_locked(tpool *pool)
 void tpool__pool_end_if_done(tpool *pool)
 {
     if (pool->phase >= PHASE_ENDING || !pool_is_drained(pool) || pool->alive > 0 ||
-        pool->in_user_code > 0)
+        pool->in_on_full > 0)
         return;
     pool->phase = PHASE_ENDING;
     if (pool->config.on_terminated) {

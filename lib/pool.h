@@ -55,14 +55,16 @@ struct tpool {
     size_t notifying;   /* P: in done, and not counted in finishing */
 
     /* Threads. All P. */
-    unsigned threads;  /* workers that take tasks */
-    unsigned starting; /* workers that may yet fail */
-    unsigned parked;   /* the part of threads that is in idle */
-    unsigned waking;   /* taken from idle, and not yet back at the lock */
-    unsigned stalled;  /* asleep in a stall */
-    unsigned alive;    /* every thread that may still run the user's code */
-    unsigned starters; /* threads that are starting a worker */
-    unsigned knocking; /* submitters whose room depends on a thread that is starting */
+    unsigned threads;      /* workers that take tasks */
+    unsigned starting;     /* workers that may yet fail */
+    unsigned parked;       /* the part of threads that is in idle */
+    unsigned waking;       /* taken from idle, and not yet back at the lock */
+    unsigned stalled;      /* asleep in a stall */
+    unsigned alive;        /* every thread that may still run the user's code */
+    unsigned starters;     /* threads that are starting a worker */
+    unsigned knocking;     /* submitters whose room depends on a thread that is starting */
+    unsigned listening;    /* the part of knocking that any room will do for */
+    bool helpers_outdated; /* something changed that waiting workers need not act on yet */
     struct link workers;
     struct link idle;         /* the newest is last */
     struct worker *unjoined;  /* the last thread to leave; the next one joins it */
@@ -84,7 +86,7 @@ struct tpool {
     bool paused;
     bool orphaned;        /* the last user frees the pool */
     size_t users;         /* threads, and calls that may let go of the lock midway */
-    size_t in_user_code;  /* on_full and stop callbacks, which termination waits for */
+    size_t in_on_full;    /* calls of on_full, which termination waits for */
     struct link sleepers; /* woken by tpool__pool_announce */
     size_t idle_waiters;
     uint64_t times_idle;

@@ -89,11 +89,12 @@ void tpool__step_under_lock(tpool *pool, uint64_t from, uint64_t to)
     tpool__pool_unlock(pool);
 }
 
-static bool end_quietly(const tpool *pool, struct work work, struct ending ending)
+static bool end_quietly(tpool *pool, struct work work, struct ending ending)
 {
     struct job *job = work.job;
     if (!tpool__ends_quietly(pool, job, ending.outcome))
         return false;
+    tpool__store(&pool->full_at, 0, memory_order_relaxed); /* the end shows before the unlock */
     if (job && (!(job->flags & JOB_HAD_FUTURE) ||
                 !tpool__future_resolve(job, job_ending(ending.outcome, ending.result))))
         tpool__job_free(job);

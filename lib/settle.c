@@ -127,8 +127,8 @@ static void serve_waiters(tpool *pool)
     if (pool->in_line > 0)
         tpool__serve_line(pool, NULL);
     if (pool->stalled > 0)
-        tpool__break_deadlock(pool);
-    if (pool->knocking > 0 && pool_has_room(pool, NULL))
+        tpool__review_stalls(pool);
+    if (pool->listening > 0 && pool_has_room(pool, NULL))
         tpool__pool_announce(pool);
     if (pool->idle_waiters > 0 && tpool__pool_is_idle(pool)) {
         pool->times_idle++;

@@ -90,16 +90,11 @@ static bool needs_a_stalled_worker(const tpool *pool, const struct stall *stall)
 }
 
 /* Refuses the newest submit if there is one, since its caller can still do the work itself. */
-void tpool__break_deadlock(tpool *pool)
+static void break_deadlock(tpool *pool)
 {
-    unsigned of_no_use = backlog_runnable(&pool->backlog) == 0 ? pool->parked : 0;
-    if (pool->stalled + of_no_use < pool->threads || pool->starting > 0)
-        return;
     struct stall *victim = NULL;
     LIST_FOR_EACH (link, &pool->stalls) {
         struct stall *stall = CONTAINER_OF(link, struct stall, in_pool);
-        if (!stall->asleep)
-            continue; /* an outer wait of a worker that is stalled further in */
         if (!needs_a_stalled_worker(pool, stall))
             return;
         if (!victim || waits_for_room(stall) || !waits_for_room(victim))
@@ -109,6 +104,28 @@ void tpool__break_deadlock(tpool *pool)
         victim->deadlocked = true;
         tpool__poke(pool, victim);
     }
+}
+
+static bool free_workers_suffice(const tpool *pool)
+{
+    return pool_load(pool) <= pool->threads;
+}
+
+/* Whether no worker is running, or could be woken to any purpose. */
+static bool is_standstill(const tpool *pool)
+{
+    unsigned of_no_use = backlog_runnable(&pool->backlog) == 0 ? pool->parked : 0;
+    return pool->stalled + of_no_use >= pool->threads && pool->starting == 0;
+}
+
+void tpool__review_stalls(tpool *pool)
+{
+    if (pool->helpers_outdated && (is_standstill(pool) || !free_workers_suffice(pool))) {
+        pool->helpers_outdated = false;
+        tpool__poke_helpers(pool, NULL);
+    }
+    if (is_standstill(pool))
+        break_deadlock(pool);
 }
 
 static bool is_waiting(const tpool *pool, struct job *job)
@@ -142,6 +159,11 @@ enum help tpool__help(tpool *pool, struct stall *stall, struct job *job)
     if (job_lane(job) && !lane_lets_start(job_lane(job), job))
         return job->place == PLACE_LIST && job_managed(job)->expire_after ? HELP_ELSEWHERE
                                                                           : HELP_HELD;
+    /* Whoever wants the first result must not get tied up in one member without need. */
+    if (stall->any_member && job->place != PLACE_LINE && free_workers_suffice(pool)) {
+        pool->helpers_outdated = true;
+        return HELP_ELSEWHERE;
+    }
     /* A due timer may be waiting for the very place that this worker holds. */
     if (job->place == PLACE_LINE && !tpool__admit_timer(pool, job))
         return HELP_ELSEWHERE;

@@ -1,6 +1,6 @@
 /* A thread that waits for room, for a future or for a group. When it is one of the pool's own
  * workers the pool keeps track, to let it run what it waits for and to notice a deadlock.
- * Every call but tpool__helper_of needs the pool's lock. */
+ * Calls need the pool's lock, but for tpool__helper_of and a stall that is not watching. */
 #ifndef TPOOL_STALL_H
 #define TPOOL_STALL_H
 
@@ -41,7 +41,8 @@ void tpool__stall_end(struct stall *stall);
 void tpool__poke(tpool *pool, struct stall *stall);
 /* Pokes the workers that wait for a job or its group; with NULL, all that wait for tasks. */
 void tpool__poke_helpers(tpool *pool, const struct job *job);
-void tpool__break_deadlock(tpool *pool);
+/* Pokes the workers whose help has become necessary, or else breaks a deadlock if there is one. */
+void tpool__review_stalls(tpool *pool);
 
 bool tpool__is_behind_self(const tpool *pool, struct job *job);
 /* Runs a job on the calling worker, if it is waiting and may start. The stall stops watching. */

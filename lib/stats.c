@@ -19,7 +19,7 @@ static void read_counts(const tpool *pool, tpool_stats *stats)
     stats->dropped = stats->cancelled + stats->discarded + stats->expired + stats->shed;
     /* Derived, so that finishing a task writes no counter. */
     stats->completed = stats->accepted - stats->dropped - stats->queued - stats->active;
-    stats->peak_queued = pool->peak_queued > stats->queued ? pool->peak_queued : stats->queued;
+    stats->peak_queued = pool->peak_queued;
     stats->timers = pool->timers;
     stats->blocked = pool->blocked;
 }
@@ -43,7 +43,6 @@ void tpool_get_stats_sized(tpool *pool, tpool_stats *stats, size_t stats_size)
     if (pool && !pool_is_inherited(pool)) {
         tpool__pool_lock(pool);
         read_counts(pool, &own);
-        pool->peak_queued = own.peak_queued;
         if (pool->timing)
             read_times(pool, &own);
         tpool__pool_unlock(pool);

@@ -110,8 +110,8 @@ void tpool__identify_submitter(struct request *request, const tpool *pool)
     request->from_own_task = frame_is_task_of(frame, pool);
 }
 
-/* Needs no lock. Whoever takes the lock sets full_at afresh, and nothing else makes room without
- * changing the take word. */
+/* Needs no lock. Room comes either with a change of the take word, or under the lock, where full_at
+ * is renewed or cleared before anyone can learn of it. */
 static TPOOL__INLINE bool is_surely_full(const tpool *pool)
 {
     uint64_t full_at = tpool__load(&pool->full_at, memory_order_relaxed);

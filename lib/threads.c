@@ -2,6 +2,7 @@
 
 #include "admission.h"
 #include "deadline.h"
+#include "keeper.h"
 #include "timing.h"
 
 #include <inttypes.h>
@@ -121,8 +122,10 @@ static void conclude_start(struct worker *worker, bool ready)
     list_append(&pool->workers, &worker->in_pool);
     if (++pool->threads > pool->peak_threads)
         pool->peak_threads = pool->threads;
-    if (pool->threads == 1 && pool->due_timers > 0)
+    if (pool->threads == 1 && pool->due_timers > 0) {
         tpool__serve_all_lanes(pool);
+        tpool__keeper_grow(pool);
+    }
 }
 
 static void *worker_main(void *arg)
@@ -249,10 +252,14 @@ bool tpool__park(struct worker *worker)
     tpool *pool = worker->pool;
     list_append(&pool->idle, &worker->in_idle);
     pool->parked++;
-    tpool_duration patience = is_dispensable(pool) ? pool->config.keep_alive : TPOOL_FOREVER;
+    if (worker->idle_since == 0)
+        worker->idle_since = tpool__now();
+    tpool__time deadline = is_dispensable(pool)
+                               ? time_add(worker->idle_since, pool->config.keep_alive)
+                               : TPOOL_FOREVER;
     for (;;) {
         tpool__pool_unlock(pool);
-        bool posted = tpool__signal_wait(&worker->signal, deadline_after(patience));
+        bool posted = tpool__signal_wait(&worker->signal, deadline);
         tpool__pool_lock(pool);
         if (posted) {
             pool->waking--;
@@ -261,9 +268,9 @@ bool tpool__park(struct worker *worker)
         /* Already chosen, with the post on its way; or an unpause will wake every worker. */
         if (!link_is_listed(&worker->in_idle) || !is_dispensable(pool) ||
             (pool->paused && is_relied_on(pool))) {
-            patience = TPOOL_FOREVER;
+            deadline = TPOOL_FOREVER;
         } else if (is_relied_on(pool)) {
-            patience = time_add(pool->config.keep_alive, TPOOL_MS(1));
+            deadline = deadline_after(time_add(pool->config.keep_alive, TPOOL_MS(1)));
         } else {
             leave_idle(worker);
             return false;

@@ -1,5 +1,5 @@
 /* The pool's threads: how many it wants, starting them, parking them, and their way out.
- * Every call but tpool__worker_reap needs the pool's lock. */
+ * Calls need the pool's lock, but for adopting and reaping a thread. */
 #ifndef TPOOL_THREADS_H
 #define TPOOL_THREADS_H
 
@@ -21,6 +21,7 @@ struct worker {
     /* Set while the worker resolves a task that the take word no longer counts. */
     tpool__atomic resolving;
     struct tpool__spin_record spin;
+    tpool__time idle_since; /* 0 until it first parks after a task */
     tpool__signal signal;
     struct link in_pool;     /* P */
     struct link in_idle;     /* P */

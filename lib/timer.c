@@ -8,7 +8,6 @@
 #include "run.h"
 #include "stall.h"
 #include "submit.h"
-#include "threads.h"
 
 static void arm(tpool *pool, struct job *job, tpool__time due)
 {
@@ -154,8 +153,7 @@ bool tpool_future_run_now(tpool_future *future)
         if (job->flags & JOB_SERIES)
             job_series(job)->planned = time_min(job_series(job)->planned, tpool__now());
         fire(pool, job);
-        if (tpool__wants_worker(pool) || pool->starting > 0)
-            tpool__keeper_wake(pool, 0);
+        tpool__keeper_grow(pool);
     }
     tpool__pool_unlock(pool);
     return waiting;

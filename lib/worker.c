@@ -112,6 +112,7 @@ static TPOOL__INLINE struct shift run_job(struct worker *worker, struct tpool__f
 static TPOOL__INLINE struct shift run_work(struct worker *worker, struct tpool__frame *frame,
                                            struct work work)
 {
+    worker->idle_since = 0;
     if (work.job)
         return run_job(worker, frame, work);
     int result = run_body(frame, work);
