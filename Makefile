@@ -68,5 +68,6 @@ clean:
 	$(RM) -r $(BUILD)
 
 include lib/packaging/build.mk
-include $(sort $(wildcard examples/*/build.mk bench/build.mk bench/*/build.mk tests/build.mk tests/*/build.mk))
+include $(sort $(wildcard examples/*/build.mk bench/build.mk bench/*/build.mk \
+	tests/build.mk tests/*/build.mk))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

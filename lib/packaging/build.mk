@@ -76,4 +76,4 @@ uninstall: absolute-folders man
 		$(foreach file,libtpool.a libtpool.so $(SONAME) $(SHARED_FILE),'$(DESTDIR)$(libdir)/$(file)') \
 		'$(DESTDIR)$(cmakedir)/tpool-config.cmake' '$(DESTDIR)$(cmakedir)/tpool-config-version.cmake'
 	for page in $(BUILD)/man/man*/*; do $(RM) '$(DESTDIR)$(mandir)'/$${page#$(BUILD)/man/}; done
-	-rmdir '$(DESTDIR)$(cmakedir)'
+	rmdir '$(DESTDIR)$(cmakedir)' 2>/dev/null || true

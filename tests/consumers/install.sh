@@ -53,12 +53,14 @@ grep -qx "## $version" "$checkout/CHANGELOG.md" || fail "the changelog has no $v
 passed "DESTDIR, PREFIX, libdir, includedir and mandir are honoured"
 
 exports=$(nm --dynamic --defined-only --format=just-symbols "$shared" | grep -v '^TPOOL_')
-diff <(sed -n 's/@@TPOOL_.*//p' <<<"$exports" | sort) <(declarations | grep ^TPOOL_API | last_word) ||
+public=$(declarations | grep ^TPOOL_API | last_word)
+diff <(sed -n 's/@@TPOOL_.*//p' <<<"$exports" | sort) - <<<"$public" ||
     fail "the exports differ from the header"
 if grep -v @@TPOOL_ <<<"$exports"; then
     fail "exports without a version"
 fi
-if nm --extern-only --defined-only --format=just-symbols "$root$libdir/libtpool.a" | grep -v ^tpool_; then
+globals=$(nm --extern-only --defined-only --format=just-symbols "$root$libdir/libtpool.a")
+if grep -v ^tpool_ <<<"$globals"; then
     fail "the archive has names that could clash with a program's"
 fi
 passed "exactly the public functions are exported, each with a version"

@@ -17,7 +17,8 @@ build_with_pkg_config() {
     mkdir pkg_config
     for kind in shared static; do
         with_tpool "$kind" cc -std=c99 "${strict[@]}" "$here/tour.c" -o "pkg_config/c-$kind"
-        with_tpool "$kind" c++ -std=c++17 "${strict[@]}" "$here/lambdas.cpp" -o "pkg_config/cxx-$kind"
+        with_tpool "$kind" c++ -std=c++17 "${strict[@]}" "$here/lambdas.cpp" \
+            -o "pkg_config/cxx-$kind"
     done
 }
 
