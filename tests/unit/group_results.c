@@ -165,3 +165,25 @@ Test(group_results, running_out_of_descriptors_is_reported_and_passes)
     ASSERT_THAT(!readable(fd_of(group), 0));
     tpool_group_free(group);
 }
+
+static void take_the_first_of_two(probe *self)
+{
+    tpool_group *group = NEW_GROUP(.keep_results = true);
+    probe members[] = {{.task.group = group, .in_run = sleep_until_stopped}, {.task.group = group}};
+    submit_all(self->pool, members, COUNT_OF(members));
+    tpool_result first;
+    ASSERT_OK(tpool_group_next(group, TPOOL_FOREVER, &first));
+    ASSERT_THAT(first.arg == &members[1]);
+    tpool_group_cancel(group);
+    ASSERT_ALL_END(members, TPOOL_OK);
+    tpool_group_free(group);
+}
+
+Test(group_results, a_worker_that_wants_the_first_result_leaves_members_to_free_workers)
+{
+    for (int i = 0; i < 20; i++) {
+        tpool *pool = WARM_POOL(.max_threads = 3);
+        run_in(pool, take_the_first_of_two, NULL);
+        tpool_free(pool);
+    }
+}

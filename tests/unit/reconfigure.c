@@ -160,3 +160,12 @@ Test(reconfigure, p02_a_change_is_atomic_and_loses_nothing_under_load)
     tpool_free(pool);
     ASSERT_EQ(counter_get(&ran), 10000);
 }
+
+Test(reconfigure, p15_changes_do_not_restart_the_idle_clock)
+{
+    tpool *pool = WARM_POOL(.max_threads = 3);
+    tpool_config config = config_of(pool);
+    config.keep_alive = TPOOL_MS(100);
+    EVENTUALLY(tpool_reconfigure(pool, &config) == TPOOL_OK && stats_of(pool).threads == 0);
+    tpool_free(pool);
+}

@@ -186,3 +186,14 @@ Test(statistics, percentiles_match_the_times_that_tasks_measure)
                        (tpool_duration[]){stats.wait_p50, stats.wait_p90, stats.wait_p99});
     tpool_free(pool);
 }
+
+Test(statistics, tasks_on_their_way_to_a_worker_are_no_peak)
+{
+    gate held = {0};
+    tpool *pool = WARM_POOL(.max_threads = 4);
+    for (int i = 0; i < 4; i++) {
+        ASSERT_OK(tpool_execute(pool, gate_task, &held));
+        ASSERT_EQ(stats_of(pool).peak_queued, 0);
+    }
+    open_and_free(&held, pool);
+}

@@ -264,3 +264,16 @@ Test(timers, p02_run_now_and_cancel_may_race_with_the_clock)
     }
     tpool_free(pool);
 }
+
+Test(timers, one_that_is_due_delays_idle)
+{
+    tpool *pool = NEW_POOL(.max_threads = 1);
+    for (int i = 0; i < 50; i++) {
+        probe timer = {0};
+        ASSERT_OK(schedule(pool, &timer));
+        ASSERT_OK(tpool_wait_idle(pool, PATIENCE));
+        ASSERT_EQ(counter_get(&timer.dones), 1);
+        ASSERT_ENDS(&timer, TPOOL_OK);
+    }
+    tpool_free(pool);
+}
