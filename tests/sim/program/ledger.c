@@ -219,9 +219,9 @@ static void check_waiting_task(const struct task *task, const tpool_stats *stats
                                const tpool_config *config)
 {
     const struct pool *pool = task->pool;
-    /* A callback may keep a worker, a lane's slot, or a thread that was about to start a worker. */
+    /* A callback may hold up a worker, a lane, or a thread that starts workers or cancels tasks. */
     uint64_t in_callbacks = get(&pool->world->in_callbacks);
-    if (get(&pool->pausers) ||
+    if (get(&pool->pausers) || (in_callbacks && get(&pool->stops)) ||
         (task->lane && get(&task->lane->running) + in_callbacks >= task->lane->max_active))
         return;
     unsigned owed =

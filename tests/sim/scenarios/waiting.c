@@ -5,7 +5,34 @@ enum {
     MOST_THREADS = 3
 };
 
+static tpool_group *new_keeping_group(void)
+{
+    tpool_group *group;
+    CHECK_OK(tpool_group_new_with(&(tpool_group_config){.keep_results = true}, &group));
+    return group;
+}
+
+static int wait_for_group(void *group)
+{
+    return (int)tpool_group_wait(group, TPOOL_FOREVER);
+}
+
+static int take_every_result(void *group)
+{
+    tpool_result result;
+    tpool_status status;
+    while ((status = tpool_group_next(group, TPOOL_FOREVER, &result)) == TPOOL_OK)
+        CHECK_OK(result.outcome);
+    return status == TPOOL_EMPTY ? 0 : (int)status;
+}
+
+static tpool_fn either_wait(rng *random)
+{
+    return rng_one_in(random, 2) ? wait_for_group : take_every_result;
+}
+
 struct branch {
+    tpool_fn await_group;
     unsigned height;
     bool by_group;
     int leaves;
@@ -20,14 +47,14 @@ static int count_leaves(void *arg)
     }
     struct branch halves[2];
     tpool_future *futures[2];
-    tpool_group *group = self->by_group ? new_group() : NULL;
+    tpool_group *group = self->by_group ? new_keeping_group() : NULL;
     for (unsigned i = 0; i < 2; i++) {
-        halves[i] = (struct branch){self->height - 1, self->by_group != i, 0};
+        halves[i] = (struct branch){self->await_group, self->height - 1, self->by_group != i, 0};
         futures[i] = submitted(
             tpool_current(), (tpool_task){.run = count_leaves, .arg = &halves[i], .group = group});
     }
     if (group)
-        CHECK_OK(tpool_group_wait(group, TPOOL_FOREVER));
+        CHECK_OK(self->await_group(group));
     for (unsigned i = 0; i < 2; i++)
         CHECK_OK(outcome_of(futures[i]));
     tpool_group_free(group);
@@ -44,7 +71,9 @@ static tpool *roomy_pool(rng *random, unsigned threads)
 static void tree_of_waits_finishes(rng *random)
 {
     tpool *pool = roomy_pool(random, 1 + below(random, MOST_THREADS));
-    struct branch root = {1 + below(random, 3), rng_one_in(random, 2), 0};
+    struct branch root = {.await_group = either_wait(random)};
+    root.height = 1 + below(random, 3);
+    root.by_group = rng_one_in(random, 2);
     tpool_future *future = submitted(pool, (tpool_task){.run = count_leaves, .arg = &root});
     if (rng_one_in(random, 3)) {
         tpool_pause(pool);
@@ -56,19 +85,14 @@ static void tree_of_waits_finishes(rng *random)
     CHECK_EQUAL(host_read(&root.leaves), 1 << root.height);
 }
 
-static int wait_for_group(void *group)
-{
-    return (int)tpool_group_wait(group, TPOOL_FOREVER);
-}
-
 static void later_members_are_helped(rng *random)
 {
     tpool *pool = roomy_pool(random, 1), *other = roomy_pool(random, 1);
-    tpool_group *group = new_group();
+    tpool_group *group = new_keeping_group();
     tpool_lane *lane = rng_one_in(random, 3) ? new_lane(pool, 1, 1) : NULL;
     struct probe elsewhere;
     submit_probe(other, &elsewhere, (tpool_task){.group = group});
-    tpool_future *waiter = submitted(pool, (tpool_task){.run = wait_for_group, .arg = group});
+    tpool_future *waiter = submitted(pool, (tpool_task){.run = either_wait(random), .arg = group});
     tpool_task later = {.run = open_gate, .arg = &elsewhere.finish, .group = group, .lane = lane};
     if (rng_one_in(random, 3))
         CHECK_OK(tpool_schedule(pool, &later, &(tpool_timer){.delay = TPOOL_US(5)}, NULL));
@@ -92,13 +116,13 @@ static void freed_slot_is_used_by_the_waiter(rng *random)
 {
     tpool *pool = roomy_pool(random, 2);
     tpool_lane *lane = new_lane(pool, 1, 1);
-    tpool_group *group = rng_one_in(random, 2) ? new_group() : NULL;
+    tpool_group *group = rng_one_in(random, 2) ? new_keeping_group() : NULL;
     struct probe first, urgent;
     submit_probe(pool, &first, (tpool_task){.lane = lane});
     tpool_future *second =
         submitted(pool, (tpool_task){.run = do_nothing, .lane = lane, .group = group});
     tpool_future *waiter =
-        submitted(pool, group ? (tpool_task){.run = wait_for_group, .arg = group}
+        submitted(pool, group ? (tpool_task){.run = either_wait(random), .arg = group}
                               : (tpool_task){.run = wait_for_future, .arg = second});
     sim_settle();
     submit_probe(pool, &urgent, (tpool_task){.priority = TPOOL_PRIORITY_HIGH});
