@@ -192,6 +192,13 @@ int net_write(int fd, const void *data, size_t size, struct net_limit limit)
     return 0;
 }
 
+void net_reset(int fd)
+{
+    struct linger at_once = {.l_onoff = 1, .l_linger = 0};
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+    close(fd);
+}
+
 size_t net_raise_descriptor_limit(void)
 {
     struct rlimit limit;

@@ -52,6 +52,9 @@ ssize_t net_read(int fd, void *buffer, size_t size, struct net_limit limit);
 /* Writes everything and returns 0. It never raises SIGPIPE. */
 int net_write(int fd, const void *data, size_t size, struct net_limit limit);
 
+/* Closes with a reset: what is unsent is dropped, and the peer sees an error. */
+void net_reset(int fd);
+
 /* Raises the soft limit on open descriptors as far as it may go, and returns the limit. */
 size_t net_raise_descriptor_limit(void);
 

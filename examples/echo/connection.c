@@ -1,6 +1,7 @@
 #include "echo/connection.h"
 
 #include "common/clock.h"
+#include "common/net.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -22,7 +23,7 @@ struct connection *connection_new(int fd, int64_t delay, int64_t timeout)
         .fd = fd,
         .delay = delay,
         .timeout = timeout,
-        .made_progress = true,
+        .deadline = NO_DEADLINE,
         .last_call = clock_after(LIFETIME_IN_TIMEOUTS * timeout),
     };
     return connection;
@@ -30,7 +31,10 @@ struct connection *connection_new(int fd, int64_t delay, int64_t timeout)
 
 void connection_free(struct connection *connection)
 {
-    close(connection->fd);
+    if (connection_unsent(connection) > 0)
+        net_reset(connection->fd);
+    else
+        close(connection->fd);
     free(connection->data);
     free(connection);
 }
@@ -72,6 +76,7 @@ bool connection_send(struct connection *connection, size_t keep)
     if (count < 0)
         return errno == EAGAIN;
     connection->sent += (size_t)count;
+    connection->mid_line = connection->data[connection->sent - 1] != '\n';
     return true;
 }
 
@@ -90,6 +95,8 @@ void connection_dismiss(struct connection *connection, const char *line)
 {
     connection->closing = true;
     connection->sent = connection->size = 0;
-    if (line && connection_append(connection, line, strlen(line)))
+    if (connection->mid_line)
+        connection_append(connection, "\n", 1);
+    if (connection_append(connection, line, strlen(line)))
         connection_append(connection, "\n", 1);
 }

@@ -20,6 +20,29 @@
 /* How much is left unsent: enough that a short answer goes out in one piece. */
 #define ANSWER_TAIL 16384
 
+/* A client that moves this many bytes in each time-out may be slow, but is not dribbling. */
+#define STRIDE 4096
+
+/* The time allowed for a transfer. Each stride renews it, up to the connection's last call. */
+struct patience {
+    struct net_limit limit;
+    size_t moved; /* bytes received and sent when it was last renewed */
+};
+
+static struct patience patience_begin(const struct connection *connection)
+{
+    return (struct patience){net_within(connection->timeout),
+                             connection->received + connection->sent};
+}
+
+static bool patience_lasts(struct patience *patience, const struct connection *connection)
+{
+    struct patience renewed = patience_begin(connection);
+    if (renewed.moved - patience->moved >= STRIDE && clock_now() < connection->last_call)
+        *patience = renewed;
+    return clock_now() < patience->limit.deadline;
+}
+
 /* Adds input that has already arrived to the answer. Returns EAGAIN if there is none. */
 static int receive_some(struct connection *connection)
 {
@@ -29,7 +52,6 @@ static int receive_some(struct connection *connection)
         return errno;
     size_t count = (size_t)result;
     connection->input_ended = count == 0;
-    connection->made_progress |= memchr(chunk, '\n', count) != NULL;
     connection->received += count;
     if (connection->received > LIMIT)
         return EMSGSIZE;
@@ -39,15 +61,14 @@ static int receive_some(struct connection *connection)
 /* Adds what has arrived, and if that makes an upload, the rest of it. */
 static int receive_message(struct connection *connection)
 {
-    for (int64_t deadline = clock_after(connection->timeout); !connection->input_ended;) {
+    for (struct patience patience = patience_begin(connection); !connection->input_ended;) {
         int error = receive_some(connection);
         if (error != 0)
             return error == EAGAIN ? 0 : error;
         if (connection->input_ended || connection_unsent(connection) <= LONGEST_TYPED_LINE ||
+            !patience_lasts(&patience, connection) ||
             net_wait(connection->fd, POLLIN, net_within(UPLOAD_PAUSE)) != 0)
             break;
-        if (clock_now() >= deadline)
-            return ETIMEDOUT;
     }
     return 0;
 }
@@ -56,7 +77,7 @@ static int receive_message(struct connection *connection)
  * that reads nothing until it has written everything. */
 static int send_all_but_tail(struct connection *connection)
 {
-    for (struct net_limit limit = net_within(connection->timeout);;) {
+    for (struct patience patience = patience_begin(connection);;) {
         int error = connection->input_ended ? 0 : receive_some(connection);
         if (error != 0 && error != EAGAIN)
             return error;
@@ -65,9 +86,34 @@ static int send_all_but_tail(struct connection *connection)
         bool more_input = error == 0 && !connection->input_ended;
         if (!more_input && connection_unsent(connection) <= ANSWER_TAIL)
             return 0;
-        if (net_wait(connection->fd, connection->input_ended ? POLLOUT : POLLIN | POLLOUT, limit))
+        if (!patience_lasts(&patience, connection))
+            return ETIMEDOUT;
+        /* Poll waits for a lot of room, so only another send shows a slow reader's progress. */
+        short events = connection->input_ended ? POLLOUT : POLLIN | POLLOUT;
+        if (net_wait(connection->fd, events, patience.limit) != 0 && errno != ETIMEDOUT)
             return errno;
     }
+}
+
+/* Takes in more input after each half of the delay: what looked like a typed line may have been the
+ * first packet of an upload. */
+static int work(struct connection *connection)
+{
+    tpool_sleep(connection->delay / 2);
+    int error = receive_message(connection);
+    if (error != 0)
+        return error;
+    size_t received_by_half_time = connection->received;
+    tpool_sleep(connection->delay - connection->delay / 2);
+    error = receive_message(connection);
+    if (error != 0)
+        return error;
+
+    /* A client that falls quiet to wait for its answer is in a conversation, whatever it sends. */
+    size_t count = connection->received;
+    connection->dribbling = count > received_by_half_time && count < STRIDE &&
+                            !memchr(connection->data + connection->size - count, '\n', count);
+    return 0;
 }
 
 static int serve(struct connection *connection)
@@ -77,22 +123,18 @@ static int serve(struct connection *connection)
     int error = receive_message(connection);
     if (error != 0 || connection_unsent(connection) == 0)
         return error;
-
-    tpool_sleep(connection->delay);
-
-    /* What looked like a typed line may have been the first packet of an upload. */
-    error = receive_message(connection);
+    error = work(connection);
     return error != 0 ? error : send_all_but_tail(connection);
 }
 
 int exchange_run(void *arg)
 {
     struct connection *connection = arg;
+    connection->received = 0;
     int error = serve(connection);
     if (error == EMSGSIZE)
         connection_dismiss(connection, "message too large, the limit is " EXCHANGE_LIMIT_TEXT);
-    else if (error != 0)
-        connection_dismiss(connection, NULL);
+    connection->broken = error != 0 && error != EMSGSIZE;
     connection_shrink(connection);
     return error;
 }

@@ -5,7 +5,7 @@
 #define EXCHANGE_LIMIT_MIB 16
 #define EXCHANGE_LIMIT_TEXT "16 MiB"
 
-/* A tpool_fn for a struct connection. Each of its waits is limited by the time-out. It returns 0
+/* A tpool_fn for a struct connection. A client must keep moving or lose its worker. It returns 0
  * or an errno value.
  *
  * It leaves the end of the answer unsent, for whoever collects the result. The task's place is free

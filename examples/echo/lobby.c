@@ -58,12 +58,12 @@ static bool tend(struct lobby *lobby, struct connection *connection)
     if (lobby->shut && !connection->closing)
         connection->deadline = earlier(connection->deadline, lobby->last_call);
     bool overdue = clock_now() >= connection->deadline;
-    enum verdict verdict = FINISHED;
-    if (!overdue || !connection->closing) {
-        if (overdue)
-            begin_closing(connection);
-        verdict = advance(connection);
-    }
+    bool last_chance = overdue && connection->closing;
+    if (overdue)
+        begin_closing(connection);
+    enum verdict verdict = advance(connection);
+    if (last_chance)
+        verdict = FINISHED;
     if (verdict == FINISHED)
         connection_free(connection);
     else if (verdict == HAS_MESSAGE)
@@ -103,12 +103,18 @@ static void evict(struct lobby *lobby, size_t index)
 
 void lobby_add(struct lobby *lobby, struct connection *connection)
 {
-    /* Only a finished line earns more time, so a dribble of bytes runs out of it. */
-    if (connection->closing || connection->input_ended)
+    if (connection->broken) {
+        connection_free(connection);
+        return;
+    }
+    if (connection->closing || connection->input_ended) {
         begin_closing(connection);
-    else if (connection->made_progress)
-        connection->deadline = earlier(clock_after(connection->timeout), connection->last_call);
-    connection->made_progress = false;
+    } else {
+        /* A dribble keeps its old deadline, and so runs out of time. */
+        int64_t latest = connection->dribbling ? connection->deadline : NO_DEADLINE;
+        connection->deadline =
+            earlier(clock_after(connection->timeout), earlier(latest, connection->last_call));
+    }
 
     if (!tend(lobby, connection))
         return;

@@ -67,7 +67,7 @@ static struct settings parse_settings(int argc, char **argv)
         "echo-server",
         "Send each client's bytes back, or tell it at once that the pool is full.",
         options,
-        .epilogue = "A connection may send up to " EXCHANGE_LIMIT_TEXT ".",
+        .epilogue = "A message may have up to " EXCHANGE_LIMIT_TEXT ".",
     };
     options_parse(&command, argc, argv);
     return settings;

@@ -130,7 +130,5 @@ void hang_up(struct connection *connection)
     tpool_on_stop(NULL, NULL);
     /* Closing before the server does would hold a local port in TIME_WAIT, and a long list would
      * use them all up. A reset holds none, and nothing that we sent is still needed. */
-    struct linger reset = {.l_onoff = 1, .l_linger = 0};
-    setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
-    close(connection->fd);
+    net_reset(connection->fd);
 }

@@ -1,4 +1,5 @@
 /* The echo server outlives bad clients and a lack of descriptors. */
+#include <errno.h>
 #include <poll.h>
 
 #include "echo_support.h"
@@ -52,7 +53,8 @@ Test(echo_bad_clients, a_client_that_falls_silent_after_its_answer_is_closed)
 Test(echo_bad_clients, a_line_that_never_ends_is_cut_off)
 {
     /* The limit on a connection's whole life is beyond PATIENCE, so that is not what ends it. */
-    struct process *server = SERVE(ECHO_SERVER, ONE_PLACE, "--delay", "10ms", "--timeout", "700ms");
+    struct process *server =
+        SERVE(ECHO_SERVER, ONE_PLACE, "--delay", "100ms", "--timeout", "700ms");
     cr_assert_geq(dribble(server, "x"), 700 * MILLISECOND);
     EVENTUALLY(gets_echo(server));
     echo_stop(server, " rejected=0 ");
@@ -77,6 +79,13 @@ Test(echo_bad_clients, a_client_that_never_reads_loses_its_worker)
     EVENTUALLY(gets_echo(server));
     echo_stop(server, "accepted=");
     cr_assert_null(strstr(server->out.text, " failed=0 "));
+
+    /* The part of the answer that it can still read does not end like a whole one. */
+    char part[65536];
+    ssize_t count;
+    while ((count = net_read(deaf, part, sizeof part, net_within(PATIENCE))) > 0)
+        continue;
+    cr_assert(count < 0 && errno == ECONNRESET);
 }
 
 Test(echo_bad_clients, clients_that_vanish_at_any_point_leave_nothing_behind)
@@ -96,7 +105,7 @@ Test(echo_bad_clients, clients_that_vanish_at_any_point_leave_nothing_behind)
             if (way == 0)
                 close(fd);
             else
-                loopback_reset(fd);
+                net_reset(fd);
             EVENTUALLY(echo_is_served(server));
         }
     }

@@ -154,12 +154,93 @@ Test(echo_serving, more_than_the_limit_is_refused_in_words)
         size_t echoed = 0;
         while (echoed < size && reply[echoed] == 0)
             echoed++;
-        cr_assert_str_eq(reply + echoed, TOO_LARGE_LINE);
+        cr_assert_str_eq(reply + echoed, echoed > 0 ? "\n" TOO_LARGE_LINE : TOO_LARGE_LINE);
         free(reply);
         close(fd);
     }
     free(zeros);
     echo_stop(server, " failed=2 ");
+}
+
+Test(echo_serving, a_refusal_after_part_of_the_echo_is_a_line_of_its_own)
+{
+    struct process *server = SERVE(ECHO_SERVER);
+    char *zeros = calloc(2, ECHO_LIMIT);
+    int fd = loopback_connect(server->port);
+    loopback_send(fd, zeros, ECHO_LIMIT / 2);
+    cr_assert_eq(net_wait(fd, POLLIN, net_within(PATIENCE)), 0); /* the answer has begun */
+    loopback_send(fd, zeros, 2 * ECHO_LIMIT);
+    free(zeros);
+    size_t size;
+    char *reply = loopback_receive_all(fd, &size);
+    cr_assert_str_eq(reply + size - strlen("\n" TOO_LARGE_LINE), "\n" TOO_LARGE_LINE);
+    free(reply);
+    close(fd);
+    echo_stop(server, " failed=1 ");
+}
+
+Test(echo_serving, the_limit_is_on_a_message_and_not_on_the_connection)
+{
+    struct process *server = SERVE(ECHO_SERVER);
+    int fd = loopback_connect(server->port);
+    loopback_send_text(fd, "hello\n");
+    loopback_expect(fd, "hello\n");
+    char *data = random_bytes(ECHO_LIMIT);
+    loopback_send(fd, data, ECHO_LIMIT);
+    expect_exact_echo(fd, data, ECHO_LIMIT);
+    echo_stop(server, " failed=0 ");
+}
+
+/* These clients never pause for anything like the time-out, but take longer than it in all. */
+#define SLOW_SERVER ECHO_SERVER, "--timeout", "1s"
+#define SLOW_STEPS 64
+#define SLOW_PAUSE (25 * MILLISECOND)
+
+Test(echo_serving, a_steady_upload_may_outlast_the_timeout)
+{
+    struct process *server = SERVE(SLOW_SERVER);
+    const size_t step = 8192;
+    char *data = random_bytes(SLOW_STEPS * step);
+    int fd = loopback_connect(server->port);
+    for (size_t i = 0; i < SLOW_STEPS; i++) {
+        loopback_send(fd, data + i * step, step);
+        nap(SLOW_PAUSE);
+    }
+    expect_exact_echo(fd, data, SLOW_STEPS * step);
+    echo_stop(server, " failed=0 ");
+}
+
+Test(echo_serving, a_steady_reader_may_outlast_the_timeout)
+{
+    struct process *server = SERVE(SLOW_SERVER);
+    const size_t step = ECHO_LIMIT / SLOW_STEPS / 2;
+    char *data = random_bytes(ECHO_LIMIT), *reply = malloc(ECHO_LIMIT);
+    int fd = loopback_connect(server->port);
+    loopback_send(fd, data, ECHO_LIMIT);
+    shutdown(fd, SHUT_WR);
+    for (size_t i = 0; i < SLOW_STEPS; i++) {
+        loopback_receive(fd, reply + i * step, step);
+        nap(SLOW_PAUSE);
+    }
+    loopback_receive(fd, reply + ECHO_LIMIT / 2, ECHO_LIMIT / 2);
+    cr_assert_eq(memcmp(reply, data, ECHO_LIMIT), 0);
+    free(reply);
+    free(data);
+    echo_expect_rest(fd, "");
+    echo_stop(server, " failed=0 ");
+}
+
+Test(echo_serving, a_conversation_without_newlines_may_outlast_the_timeout)
+{
+    struct process *server = SERVE(SLOW_SERVER, "--delay", "25ms");
+    int fd = loopback_connect(server->port);
+    for (size_t i = 0; i < SLOW_STEPS; i++) {
+        loopback_send_text(fd, "pi");
+        loopback_send_text(fd, "ng");
+        loopback_expect(fd, "ping");
+    }
+    echo_finish(fd, "", "");
+    echo_stop(server, " failed=0 ");
 }
 
 Test(echo_serving, an_upload_that_starts_small_is_worked_on_once)

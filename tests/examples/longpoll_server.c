@@ -172,7 +172,7 @@ Test(longpoll_server, ten_thousand_parked_clients_hold_no_threads)
                 clock_seconds_since(start));
     cr_assert_eq(longpoll_parked(server), 0);
     for (int i = 0; i < CLIENTS; i++)
-        loopback_reset(clients[i]);
+        net_reset(clients[i]);
     service_stop(server);
 }
 
@@ -187,12 +187,31 @@ Test(longpoll_server, past_the_limit_it_answers_503_and_recovers)
         ASSERT_ANSWER(refusal, 503, "too many parked clients");
         ASSERT_CONTAINS(refusal.headers, "Retry-After: 1");
 
-        loopback_reset(vanishing);
+        net_reset(vanishing);
         longpoll_publish(server, "RULE", TEXT("[%d]", round));
         service_expect(staying, 200, SUCCESS("[\"RULE\"]"));
         EVENTUALLY(service_metric(server, "tpool_ended_total{pool=\"longpoll\",outcome=\"ok\"}") ==
                    2L * (round + 1));
     }
+    service_stop(server);
+}
+
+Test(longpoll_server, a_client_that_hangs_up_gives_its_place_back)
+{
+    struct process *server = serve("--max-parked", "2");
+    const char *form = CURRENT_FORM(server);
+    int staying = start_listening(server, form);
+    for (int round = 0; round < 4; round++) {
+        int leaving = start_listening(server, form);
+        EVENTUALLY(longpoll_parked(server) == 2);
+        if (round % 2)
+            net_reset(leaving);
+        else
+            close(leaving);
+        EVENTUALLY(longpoll_parked(server) == 1);
+    }
+    longpoll_publish(server, "RULE", "[1]");
+    service_expect(staying, 200, SUCCESS("[\"RULE\"]"));
     service_stop(server);
 }
 

@@ -98,9 +98,18 @@ char *loopback_receive_all(int fd, size_t *size)
     return all;
 }
 
-void loopback_reset(int fd)
+bool loopback_is_drained(unsigned port)
 {
-    struct linger at_once = {.l_onoff = 1, .l_linger = 0};
-    checked(setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once), "ask for a reset");
-    close(fd);
+    FILE *sockets = fopen("/proc/net/tcp", "r");
+    cr_assert_not_null(sockets);
+    char address[16], line[256];
+    snprintf(address, sizeof address, ":%04X ", port);
+    bool drained = true;
+    /* After the addresses come the state, 01 if connected, and the sizes of the two queues. */
+    while (fgets(line, sizeof line, sockets))
+        if (strstr(line, address) && strstr(line, " 01 ") &&
+            !strstr(line, " 01 00000000:00000000 "))
+            drained = false;
+    fclose(sockets);
+    return drained;
 }

@@ -3,6 +3,7 @@
 #ifndef TESTS_EXAMPLES_LOOPBACK_H
 #define TESTS_EXAMPLES_LOOPBACK_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define LOOPBACK "127.0.0.1"
@@ -30,7 +31,7 @@ void loopback_expect(int fd, const char *text);
  * NUL added. size may be NULL. */
 char *loopback_receive_all(int fd, size_t *size);
 
-/* Closes with a reset, as the host of a crashed program would. */
-void loopback_reset(int fd);
+/* Whether all that was sent on the connections to a port has been read. */
+bool loopback_is_drained(unsigned port);
 
 #endif
