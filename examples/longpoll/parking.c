@@ -5,7 +5,7 @@
 struct parked {
     struct parking *parking;
     struct request *request;
-    tpool_future *timer;
+    tpool_future *timer; /* the request owns it */
     group_set changed;
     LIST_ENTRY(parked) link;
 };
@@ -28,7 +28,7 @@ static int end_wait(void *parked)
 }
 
 /* The reply is sent from done, because the pool calls that exactly once whether the time runs out,
- * a change comes first, or a shutdown cancels the timer. */
+ * a change or a hang-up comes first, or a shutdown cancels the timer. */
 static void answer(void *arg, tpool_status outcome, int result)
 {
     (void)outcome, (void)result;
@@ -37,7 +37,6 @@ static void answer(void *arg, tpool_status outcome, int result)
     LIST_REMOVE(parked, link);
     pthread_mutex_unlock(&parked->parking->lock);
     reply_with_changes(parked->request, parked->changed);
-    tpool_future_free(parked->timer);
     free(parked);
 }
 
@@ -62,8 +61,10 @@ void parking_add(struct parking *parking, struct request *request)
     pthread_mutex_lock(&parking->lock);
     tpool_status status = tpool_schedule(parking->pool, &task,
                                          &(tpool_timer){.delay = parking->hold}, &parked->timer);
-    if (status == TPOOL_OK)
+    if (status == TPOOL_OK) {
         LIST_INSERT_HEAD(&parking->list, parked, link);
+        request_run_on_hangup(request, parked->timer);
+    }
     pthread_mutex_unlock(&parking->lock);
 
     if (status != TPOOL_OK) {

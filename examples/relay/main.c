@@ -64,7 +64,7 @@ static int save_record(void *arg)
         forwarder_deliver(forwarder, job->record.fields[FIELD_ID]);
     return reply_with_result(job->request, result,
                              receipt.unordered ? "stored in order of arrival: its time and the "
-                                                 "last are not both numbers or both ISO 8601"
+                                                 "last are not both numbers or both dates"
                                                : "stored");
 }
 

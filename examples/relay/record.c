@@ -2,8 +2,10 @@
 
 #include "service/must.h"
 
-#include <fnmatch.h>
+#include <ctype.h>
+#include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #define MAX_FIELD_BYTES 256
 
@@ -26,16 +28,45 @@ static json_t *read_field(const json_t *object, const char *name, char **text)
     return NULL;
 }
 
-/* Java and strftime write a zone as +0800, and SQLite reads only +08:00. */
-static char *with_colon_in_zone(char *time)
+/* Reads the date and any time of day, to the second. Returns what follows, or NULL. */
+static const char *read_calendar(const char *text, struct tm *calendar)
 {
-    if (fnmatch("*:[0-9][0-9]*[+-][0-9][0-9][0-9][0-9]", time, 0) != 0)
-        return time;
-    size_t length = strlen(time);
-    time = must_have(realloc(time, length + 2));
-    memmove(time + length - 1, time + length - 2, 3);
-    time[length - 2] = ':';
-    return time;
+    static const char *const dates[] = {"%Y-%m-%d", "%Y/%m/%d"};
+    if (strspn(text, "0123456789") != 4) /* %Y would also take the day of 02/01/24 */
+        return NULL;
+    const char *rest = NULL;
+    for (size_t i = 0; i < sizeof dates / sizeof *dates && !rest; i++)
+        rest = strptime(text, dates[i], calendar);
+    if (rest && *rest)
+        rest = strchr("Tt ", *rest) ? strptime(rest + 1, "%H:%M", calendar) : NULL;
+    return rest && *rest == ':' ? strptime(rest + 1, "%S", calendar) : rest;
+}
+
+/* Returns a new string in the form of INSTANT_PATTERN, or NULL if text is not a date. SQLite's own
+ * date functions stop at the millisecond, and take a zone only as +08:00. */
+static char *as_instant(const char *text)
+{
+    struct tm calendar = {0}, zone = {0};
+    const char *rest = read_calendar(text, &calendar);
+    if (!rest)
+        return NULL;
+    char fraction[] = "000000000";
+    if (*rest == '.' || *rest == ',')
+        for (size_t i = 0; isdigit((unsigned char)*++rest); i++)
+            if (i < sizeof fraction - 1)
+                fraction[i] = *rest;
+    rest += strspn(rest, " ");
+    if (*rest && strcasecmp(rest, "Z") != 0 && strcmp(rest, "UTC") != 0) {
+        rest = strptime(rest, "%z", &zone);
+        if (!rest || *rest)
+            return NULL;
+    }
+
+    time_t seconds = timegm(&calendar) - zone.tm_gmtoff;
+    char instant[64];
+    size_t length = strftime(instant, sizeof instant, "%Y-%m-%dT%T", gmtime_r(&seconds, &calendar));
+    snprintf(instant + length, sizeof instant - length, ".%sZ", fraction);
+    return must_have(strdup(instant));
 }
 
 json_t *record_parse(struct record *record, struct text text, const char *const names[FIELD_COUNT])
@@ -48,8 +79,11 @@ json_t *record_parse(struct record *record, struct text text, const char *const 
     for (int field = 0; field < FIELD_COUNT && !problem; field++)
         problem = read_field(object, names[field], &record->fields[field]);
     json_decref(object);
-    if (!problem)
-        record->fields[FIELD_UPDATED_AT] = with_colon_in_zone(record->fields[FIELD_UPDATED_AT]);
+    char *instant = problem ? NULL : as_instant(record->fields[FIELD_UPDATED_AT]);
+    if (instant) {
+        free(record->fields[FIELD_UPDATED_AT]);
+        record->fields[FIELD_UPDATED_AT] = instant;
+    }
     return problem;
 }
 

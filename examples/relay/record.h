@@ -6,6 +6,9 @@
 
 #define MAX_RECORD_BYTES ((size_t)1024 * 1024)
 
+/* A time that is a date is rewritten to match this glob, in UTC, so that it sorts as text. */
+#define INSTANT_PATTERN "[0-9][0-9][0-9][0-9]-*T??:??:??.?????????Z"
+
 enum field {
     FIELD_ID,
     FIELD_TYPE,

@@ -23,7 +23,6 @@ enum query {
 };
 
 #define OLDEST_UPDATE "sequence = (SELECT min(sequence) FROM outbox WHERE id = ?1)"
-#define DATE_PATTERN "'[0-9][0-9][0-9][0-9]-[0-9][0-9]-*'" /* julianday also takes 'now' */
 
 /* ?1 is always the id. */
 static const char *const queries[QUERY_COUNT] = {
@@ -35,8 +34,8 @@ static const char *const queries[QUERY_COUNT] = {
     [COMPARE] =
         "SELECT CASE"
         " WHEN typeof(updated_at) != 'text' AND ?2 = CAST(?2 AS NUMERIC) THEN ?2 < updated_at"
-        " WHEN updated_at GLOB " DATE_PATTERN " AND ?2 GLOB " DATE_PATTERN
-        " THEN julianday(?2) < julianday(updated_at) END FROM records WHERE id = ?1",
+        " WHEN updated_at GLOB '" INSTANT_PATTERN "' AND ?2 GLOB '" INSTANT_PATTERN "'"
+        " THEN ?2 < updated_at END FROM records WHERE id = ?1",
     /* A vendor that missed the answer sends the same body again, so that keeps its key. */
     [SAVE] = "INSERT INTO records VALUES (?1, ?2, ?3, lower(hex(randomblob(16))), ?4)"
              " ON CONFLICT (id) DO UPDATE SET type = ?2, updated_at = ?3, body = ?4,"

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -18,12 +19,16 @@
 /* Closing on unread input resets the connection, which can destroy a refusal on its way. So this
  * much of a body beyond the limit is read and dropped first. */
 #define MAX_EXCESS ((size_t)16 * 1024 * 1024)
+/* What the bodies of all open requests may add up to. One within CONNECTION_MEMORY is always taken,
+ * so that stalled uploads cannot shut out everyone else. */
+#define MAX_HELD_BYTES ((size_t)64 * 1024 * 1024)
 
 struct http_server {
     const struct http_service *service;
     struct MHD_Daemon *daemon;
-    int wake_fd; /* makes the loop go round; libmicrohttpd wakes only its own threads */
-    size_t open_requests;
+    int wake_fd;    /* makes the loop go round; libmicrohttpd wakes only its own threads */
+    int hangups_fd; /* an epoll set; libmicrohttpd does not watch a suspended connection */
+    size_t open_requests, held_bytes;
     bool stopping;
 };
 
@@ -34,8 +39,9 @@ struct request {
     const char *allowed;       /* the method that the path takes, if the path is known */
     const char *tail;
     char *body;
-    size_t received, capacity;
+    size_t received, held, capacity; /* held falls behind received once the body is dropped */
     bool deferred;
+    tpool_future *timer; /* to run early if the client hangs up */
     unsigned status;
     struct MHD_Response *response;
 };
@@ -85,11 +91,24 @@ void request_defer(struct request *request)
     MHD_suspend_connection(request->connection);
 }
 
+static int socket_of(const struct request *request)
+{
+    return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+        ->connect_fd;
+}
+
+void request_run_on_hangup(struct request *request, tpool_future *timer)
+{
+    request->timer = timer;
+    epoll_ctl(request->server->hangups_fd, EPOLL_CTL_ADD, socket_of(request),
+              &(struct epoll_event){.events = EPOLLRDHUP | EPOLLONESHOT, .data.ptr = timer});
+}
+
 /* ---- What a request holds ---- */
 
 struct text request_body(const struct request *request)
 {
-    return (struct text){request->body ? request->body : "", request->received};
+    return (struct text){request->body ? request->body : "", request->held};
 }
 
 const char *request_tail(const struct request *request)
@@ -194,6 +213,9 @@ static void dispatch(struct request *request)
     else if (request->received > body_limit(request))
         request_refuse(request, MHD_HTTP_CONTENT_TOO_LARGE,
                        message_format("the body is over %zu bytes", body_limit(request)));
+    else if (request->held < request->received)
+        request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                       json_string("too many large bodies at once; nothing was done"));
     else
         request->route->handle(request, request->server->service->context);
 }
@@ -224,17 +246,31 @@ static struct request *begin(struct http_server *server, struct MHD_Connection *
     return request;
 }
 
+static void drop_body(struct request *request)
+{
+    request->server->held_bytes -= request->held;
+    free(request->body);
+    request->body = NULL;
+    request->held = request->capacity = 0;
+}
+
 static bool receive(struct request *request, const char *bytes, size_t size)
 {
-    size_t offset = request->received;
+    bool whole = request->held == request->received;
     request->received += size;
-    if (request->received > body_limit(request))
+    bool has_room = request->received <= CONNECTION_MEMORY ||
+                    request->server->held_bytes + size <= MAX_HELD_BYTES;
+    if (!whole || !has_room || request->received > body_limit(request)) {
+        drop_body(request);
         return request->received <= body_limit(request) + MAX_EXCESS;
+    }
     if (request->received > request->capacity) {
         request->capacity = 2 * request->received;
         request->body = must_have(realloc(request->body, request->capacity));
     }
-    memcpy(request->body + offset, bytes, size);
+    memcpy(request->body + request->held, bytes, size);
+    request->held += size;
+    request->server->held_bytes += size;
     return true;
 }
 
@@ -269,10 +305,20 @@ static void on_request_end(void *server, struct MHD_Connection *connection, void
         return;
     if (request->response)
         MHD_destroy_response(request->response);
-    free(request->body);
+    if (request->timer)
+        epoll_ctl(request->server->hangups_fd, EPOLL_CTL_DEL, socket_of(request), NULL);
+    tpool_future_free(request->timer);
+    drop_body(request);
     free(request);
     *state = NULL;
     ((struct http_server *)server)->open_requests--;
+}
+
+/* A decoded NUL would end the string early, and /records/7%00x would name the record 7. */
+static size_t unescape(void *context, struct MHD_Connection *connection, char *text)
+{
+    (void)context, (void)connection;
+    return strstr(text, "%00") ? strlen(text) : MHD_http_unescape(text);
 }
 
 /* ---- The event loop ---- */
@@ -302,26 +348,34 @@ static void serve_once(struct http_server *server, int64_t deadline, int stop_fd
         deadline = due < deadline ? due : deadline;
     }
     int sockets_fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    int hangups_fd = server->stopping ? -1 : server->hangups_fd; /* the pools may be gone */
     struct pollfd watched[] = {{.fd = server->wake_fd, .events = POLLIN},
+                               {.fd = hangups_fd, .events = POLLIN},
                                {.fd = sockets_fd, .events = POLLIN},
                                {.fd = stop_fd, .events = POLLIN}};
-    if (poll(watched, 3, clock_poll_timeout(deadline)) > 0 && watched[0].revents)
+    if (poll(watched, 4, clock_poll_timeout(deadline)) > 0 && watched[0].revents)
         eventfd_read(server->wake_fd, &(eventfd_t){0});
+    struct epoll_event hangup;
+    while (watched[1].revents && epoll_wait(hangups_fd, &hangup, 1, 0) == 1)
+        tpool_future_run_now(hangup.data.ptr);
     MHD_run(server->daemon);
 }
 
 struct http_server *http_server_open(const struct http_service *service)
 {
     struct http_server *server = must_have(malloc(sizeof *server));
-    *server = (struct http_server){.service = service, .wake_fd = eventfd(0, EFD_CLOEXEC)};
+    *server = (struct http_server){.service = service,
+                                   .wake_fd = eventfd(0, EFD_CLOEXEC),
+                                   .hangups_fd = epoll_create1(EPOLL_CLOEXEC)};
     int listener = net_listen_or_exit(service->host, service->port);
     server->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
         MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, http_server_capacity(),
         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
         CONNECTION_MEMORY, MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server,
-        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_END);
-    if (!server->daemon || server->wake_fd < 0)
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_UNESCAPE_CALLBACK, unescape,
+        NULL, MHD_OPTION_END);
+    if (!server->daemon || server->wake_fd < 0 || server->hangups_fd < 0)
         log_fatal("cannot start libmicrohttpd with epoll");
     return server;
 }
@@ -342,5 +396,6 @@ void http_server_finish(struct http_server *server)
         serve_once(server, deadline, -1);
     MHD_stop_daemon(server->daemon);
     close(server->wake_fd);
+    close(server->hangups_fd);
     free(server);
 }

@@ -28,8 +28,7 @@ struct http_service {
     const struct route *routes; /* besides GET /metrics */
     /* The body of an error reply. It takes over message, and runs on any thread. */
     json_t *(*describe_error)(unsigned status, json_t *message);
-    /* /metrics gives the statistics of the pools, and then what write_metrics adds, if it is set.
-     */
+    /* /metrics gives the statistics of the pools, then whatever write_metrics, if set, adds. */
     tpool *const *pools;
     size_t pool_count;
     void (*write_metrics)(FILE *out, void *context);
@@ -49,8 +48,7 @@ unsigned http_server_capacity(void);
 /* Takes the port, or exits with a message. The service is not copied. */
 struct http_server *http_server_open(const struct http_service *service);
 
-/* Prints "listening on HOST:PORT" and serves until stop_fd, from stop_watch_signals, is readable.
- */
+/* Prints "listening on HOST:PORT" and serves until stop_watch_signals' stop_fd is readable. */
 void http_server_run(struct http_server *server, int stop_fd);
 
 /* Sends the last replies and frees the server. It calls no handler. Every deferred request must
@@ -67,6 +65,10 @@ char *request_parameter(const struct request *request, const char *name);
 
 /* Lets the handler return with no reply. Call it before another thread can see the request. */
 void request_defer(struct request *request);
+
+/* Runs the timer that will answer a deferred request at once if the client hangs up. It takes over
+ * the future, and keeps it until after the reply. Only the request's handler may call it. */
+void request_run_on_hangup(struct request *request, tpool_future *timer);
 
 /* A request gets exactly one reply, from any thread if it was deferred, and must not be used
  * afterwards. Each of these takes over its last argument. A 503 carries Retry-After. */

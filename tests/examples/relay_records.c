@@ -76,6 +76,51 @@ Test(relay_records, options_rename_the_fields)
     service_stop(relay);
 }
 
+Test(relay_records, an_encoded_nul_does_not_name_another_record)
+{
+    struct process *relay = SERVE(RELAY);
+    ASSERT_ANSWER(relay_post(relay, RECORD(7, 1)), 200, STORED);
+    ASSERT_ANSWER(service_curl(relay, "GET", "/records/d7%00x", NULL), 404, "no record");
+    service_stop(relay);
+}
+
+Test(relay_records, stalled_uploads_hold_bounded_memory_and_let_small_records_through)
+{
+    enum {
+        UPLOADS = 65 /* one more than there is room for */
+    };
+    struct process *relay = SERVE(RELAY);
+    char *large =
+        service_padded("{\"id\":1,\"type\":1,\"updated_at\":1,\"pad\":\"", BODY_LIMIT, "\"}");
+    int stalled[UPLOADS];
+    for (int i = 0; i < UPLOADS; i++) {
+        stalled[i] = loopback_connect(relay->port);
+        loopback_send_text(stalled[i], TEXT("POST /records HTTP/1.1\r\nHost: test\r\n"
+                                            "Content-Length: %zu\r\n\r\n",
+                                            BODY_LIMIT));
+        loopback_send(stalled[i], large, BODY_LIMIT - 1);
+    }
+    EVENTUALLY(loopback_is_drained(relay->port));
+    ASSERT_ANSWER(relay_post(relay, RECORD(1, 1)), 200, STORED);
+
+    int refused = 0;
+    for (int i = 0; i < UPLOADS; i++) {
+        char response[MAX_MESSAGE];
+        loopback_send_text(stalled[i], "}");
+        cr_assert(service_receive(stalled[i], response, net_within(PATIENCE)));
+        if (!strstr(response, STORED)) {
+            ASSERT_CONTAINS(response, "too many large bodies");
+            ASSERT_CONTAINS(response, "Retry-After");
+            refused++;
+        }
+        close(stalled[i]);
+    }
+    cr_assert_eq(refused, 1);
+    ASSERT_ANSWER(relay_post(relay, large), 200, STORED);
+    free(large);
+    service_stop(relay);
+}
+
 Test(relay_records, an_update_that_comes_late_is_neither_stored_nor_forwarded)
 {
     static const struct {
@@ -91,6 +136,15 @@ Test(relay_records, an_update_that_comes_late_is_neither_stored_nor_forwarded)
         {"\"2024-05-01T10:00:00Z\"", "\"2024-05-01T17:00:00+08:00\"", "ignored"},
         {"\"2024-05-01T10:00:00Z\"", "\"2024-05-01T10:00:00.5Z\"", "stored\""},
         {"\"2024-05-01T06:00:00.000-0430\"", "\"2024-05-01T18:29:59+0800\"", "ignored"},
+        {"\"2024-05-01T10:00:00.000002\"", "\"2024-05-01T10:00:00.000001\"", "ignored"},
+        {"\"2024-05-01T10:00:00.1Z\"", "\"2024-05-01T10:00:00,0999999999999Z\"", "ignored"},
+        {"\"2024-05-01T10:00:00.100Z\"", "\"2024-05-01T10:00:00.1Z\"", "stored\""},
+        {"\"2024-05-01 10:00:00+08\"", "\"2024-05-01 03:00:00+02\"", "ignored"},
+        {"\"2024-05-01 00:00:00 UTC\"", "\"2024-05-01 07:59 +0800\"", "ignored"},
+        {"\"2024-05-01t10:00:00z\"", "\"2024-05-01t09:00:00z\"", "ignored"},
+        {"\"2024/10/1 9:00:00\"", "\"2024/9/30\"", "ignored"},
+        {"\"2024-05-01\"", "\"2024-04-01 10:00 EST\"", "stored in order of arrival"},
+        {"\"02/01/24\"", "\"01/02/24\"", "stored in order of arrival"},
         {"1700000000000", "\"2024-05-01\"", "stored in order of arrival"},
         {"\"2024-05-01\"", "5", "stored in order of arrival"},
         {"\"02/01/2024\"", "\"01/02/2024\"", "stored in order of arrival"},
