@@ -119,6 +119,7 @@ void tpool__pollable_set(tpool__pollable *pollable, bool readable)
     ssize_t moved =
         readable ? write(pollable->write_fd, &byte, 1) : read(pollable->read_fd, &byte, 1);
     TPOOL__ASSERT(moved == 1);
+    (void)moved;
 }
 
 void tpool__pollable_close(tpool__pollable *pollable)
