@@ -259,7 +259,9 @@ static void poll_group(struct trial *trial)
     bool stopped = trial->model.group_stopped;
     tpool_status expected = model_poll_group(&trial->model);
     tpool_status status = tpool_group_wait(trial->group, 0);
-    if (!(stopped && expected == TPOOL_FAILED && status == TPOOL_CANCELLED))
+    if (stopped && expected == TPOOL_FAILED && status == TPOOL_CANCELLED)
+        trial->model.group_failure = status;
+    else
         CHECK_EQUAL(status, expected);
     unsigned last_call = 0;
     tpool_result result;
