@@ -45,10 +45,16 @@ static void *cancel_by_shutdown(void *listener)
     return NULL;
 }
 
+typedef void *canceller(void *listener);
+
+static canceller *any_canceller(rng *random)
+{
+    static canceller *const all[] = {cancel_by_future, cancel_by_group, cancel_by_shutdown};
+    return all[below(random, COUNT_OF(all))];
+}
+
 static void stop_callback_runs_once(rng *random)
 {
-    static void *(*const askers[])(void *) = {cancel_by_future, cancel_by_group,
-                                              cancel_by_shutdown};
     struct listener listener = {.group = new_group()};
     listener.pool = pool_in_any_state(random, (tpool_config){.max_threads = 2});
     listener.future =
@@ -59,7 +65,7 @@ static void stop_callback_runs_once(rng *random)
     tpool__thread threads[2];
     unsigned count = 1 + below(random, COUNT_OF(threads));
     for (unsigned i = 0; i < count; i++)
-        threads[i] = host_spawn(askers[below(random, COUNT_OF(askers))], &listener);
+        threads[i] = host_spawn(any_canceller(random), &listener);
     tpool_status outcome = tpool_future_wait(listener.future, TPOOL_FOREVER, NULL);
     for (unsigned i = 0; i < count; i++)
         tpool__thread_reap(threads[i]);
@@ -68,6 +74,21 @@ static void stop_callback_runs_once(rng *random)
     tpool_future_free(listener.future);
     tpool_group_free(listener.group);
     tpool_free(listener.pool);
+}
+
+/* The request comes as a run ends. If it is missed, the next run is far off. */
+static void series_does_not_outlive_a_cancel(rng *random)
+{
+    struct listener series = {.group = new_group()};
+    series.pool = pool_in_any_state(random, (tpool_config){.max_threads = 1});
+    tpool_task task = {.run = open_gate, .arg = &series.started, .group = series.group};
+    tpool_timer timer = {.period = 2 * SIM_LONGEST_WAIT};
+    CHECK_OK(tpool_schedule(series.pool, &task, &timer, &series.future));
+    sim_gate_pass(&series.started);
+    any_canceller(random)(&series);
+    CHECK_EQUAL(outcome_of(series.future), TPOOL_CANCELLED);
+    tpool_group_free(series.group);
+    tpool_free(series.pool);
 }
 
 static int sleep_until_stopped(void *started)
@@ -175,6 +196,7 @@ static void silent_task_has_one_outcome(rng *random)
 
 const struct scenario stopping_scenarios[] = {
     {"stop-callback-runs-once", stop_callback_runs_once, 3},
+    {"series-does-not-outlive-a-cancel", series_does_not_outlive_a_cancel, 2},
     {"shutdown-now-reaches-every-task", shutdown_now_reaches_every_task, 3},
     {"silent-task-has-one-outcome", silent_task_has_one_outcome, 3},
     {0},
