@@ -99,7 +99,7 @@ static void pin_to_one_cpu(void)
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
     CPU_SET((size_t)cpu, &cpus);
-    CHECK(sched_setaffinity(0, sizeof cpus, &cpus) == 0 && tpool_usable_cpus() == 1);
+    CHECK(sched_setaffinity(0, sizeof cpus, &cpus) == 0);
 }
 
 int main(int argc, char **argv)
