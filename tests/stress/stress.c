@@ -121,7 +121,7 @@ int main(int argc, char **argv)
         struct program program = pick_program(&random);
         tasks += run_program(&program, &random);
     }
-    printf("stress: %" PRIu64 " tasks in %" PRIu64 " programs reconciled (usable CPUs: %u)\n",
-           tasks, count, tpool_usable_cpus());
+    printf("stress: %" PRIu64 " tasks in %" PRIu64 " programs reconciled%s\n", tasks, count,
+           pinned ? " on one CPU" : "");
     return EXIT_SUCCESS;
 }
