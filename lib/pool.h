@@ -14,6 +14,7 @@
 #define TPOOL_POOL_H
 
 #include "backlog.h"
+#include "counter.h"
 #include "frame.h"
 #include "take_word.h"
 
@@ -26,14 +27,7 @@ enum phase {
 };
 
 enum {
-    DROP_REASONS = TPOOL_SHED - TPOOL_CANCELLED + 1,
-    REFUSAL_STRIPES = 8
-};
-
-/* Refusals are counted without the lock. The first thread to use a stripe needs no atomic sum. */
-struct refusal_stripe {
-    tpool__atomic owner, by_owner, by_others;
-    char apart[TPOOL__APART - 3 * sizeof(tpool__atomic)];
+    DROP_REASONS = TPOOL_SHED - TPOOL_CANCELLED + 1
 };
 
 struct tpool {
@@ -115,7 +109,8 @@ struct tpool {
     tpool__atomic holders; /* of this memory: the pool itself, slabs, lone jobs and lanes */
     struct spare_slabs spare_slabs;
     char before_refusals[TPOOL__APART];
-    struct refusal_stripe refusals[REFUSAL_STRIPES];
+    struct striped_counter refusals;
+    char before_name[TPOOL__APART];
     char name[];
 };
 

@@ -52,6 +52,13 @@ static inline bool spin_again(struct spin *spin, unsigned pauses)
     return spin->now < spin->until;
 }
 
+/* After a sleep far longer than any spin, the next wait is likely to be as long. */
+static inline void spin_note_sleep(struct tpool__spin_record *record, tpool_duration slept)
+{
+    if (slept > SPIN_LOST_SLICE && record->skip == 0)
+        record->skip = 1;
+}
+
 /* In place of spinning. */
 static inline void spin_yield_once(struct spin *spin)
 {

@@ -1,6 +1,5 @@
 /* A pool's statistics, at the moment of one load of the take word under the lock. */
 #include "abi.h"
-#include "submit.h"
 #include "timing.h"
 
 static void read_counts(const tpool *pool, tpool_stats *stats)
@@ -10,7 +9,7 @@ static void read_counts(const tpool *pool, tpool_stats *stats)
     stats->queued = backlog_count(&pool->backlog);
     stats->active = pool->running + pool->nested + pool->by_callers;
     stats->accepted = pool->accepted;
-    stats->rejected = tpool__refusals(pool);
+    stats->rejected = tpool__counter_sum(&pool->refusals);
     stats->failed = pool->failed;
     stats->cancelled = pool->dropped[0];
     stats->discarded = pool->dropped[TPOOL_DISCARDED - TPOOL_CANCELLED];

@@ -9,45 +9,6 @@ enum {
     BATCH_TASKS_PER_LOCK = 256
 };
 
-static struct refusal_stripe *stripe_of(tpool *pool, uint64_t thread)
-{
-    return &pool->refusals[(thread * UINT64_C(0x9E3779B97F4A7C15) >> 32) % REFUSAL_STRIPES];
-}
-
-static TPOOL__NOINLINE void count_in_foreign_stripe(struct refusal_stripe *stripe, uint64_t count)
-{
-    uint64_t nobody = 0;
-    if (tpool__load(&stripe->owner, memory_order_relaxed) == nobody)
-        tpool__cas(&stripe->owner, &nobody, tpool__thread_id());
-    tpool__add(&stripe->by_others, count, memory_order_relaxed);
-}
-
-static TPOOL__INLINE void count_refusals(tpool *pool, uint64_t count)
-{
-    uint64_t self = tpool__thread_id();
-    struct refusal_stripe *stripe = stripe_of(pool, self);
-    if (TPOOL__LIKELY(tpool__load(&stripe->owner, memory_order_relaxed) == self))
-        tpool__store(&stripe->by_owner,
-                     tpool__load(&stripe->by_owner, memory_order_relaxed) + count,
-                     memory_order_relaxed);
-    else
-        count_in_foreign_stripe(stripe, count);
-}
-
-void tpool__count_refusals(tpool *pool, uint64_t count)
-{
-    count_refusals(pool, count);
-}
-
-uint64_t tpool__refusals(const tpool *pool)
-{
-    uint64_t sum = 0;
-    for (size_t i = 0; i < REFUSAL_STRIPES; i++)
-        sum += tpool__load(&pool->refusals[i].by_owner, memory_order_relaxed) +
-               tpool__load(&pool->refusals[i].by_others, memory_order_relaxed);
-    return sum;
-}
-
 static const char *check_task(const tpool *pool, const tpool_task *task)
 {
     if (!task->run)
@@ -121,7 +82,7 @@ static TPOOL__INLINE bool is_surely_full(const tpool *pool)
 
 static TPOOL__INLINE tpool_status refuse_as_full(tpool *pool)
 {
-    count_refusals(pool, 1);
+    striped_add(&pool->refusals, 1);
     return TPOOL_FULL;
 }
 
@@ -171,7 +132,7 @@ static TPOOL__NOINLINE tpool_status submit_and_unlock(tpool *pool, struct reques
     pool->users++;
     tpool_status status = submit_fully(pool, request, policy);
     if (status != TPOOL_OK)
-        tpool__count_refusals(pool, 1);
+        striped_add(&pool->refusals, 1);
     tpool__pool_leave(pool);
     return status;
 }
@@ -285,7 +246,7 @@ tpool_status tpool_submit_batch_sized(tpool *pool, const tpool_task *tasks, size
         return TPOOL_OK;
     }
     if (status != TPOOL_OK && status != TPOOL_INVALID)
-        tpool__count_refusals(pool, count - *taken);
+        striped_add(&pool->refusals, count - *taken);
     if (!pool_is_frozen(pool))
         tpool__pool_observe(pool);
     tpool__pool_leave(pool);

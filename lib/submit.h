@@ -10,8 +10,6 @@ tpool_status tpool__prepare_request(struct request *request, const tpool *pool,
                                     const tpool_task *task, size_t task_size, tpool_task *copy,
                                     tpool_future **future);
 void tpool__identify_submitter(struct request *request, const tpool *pool);
-void tpool__count_refusals(tpool *pool, uint64_t count);
-uint64_t tpool__refusals(const tpool *pool);
 
 struct policy {
     tpool_reject reject;

@@ -129,7 +129,7 @@ tpool_status tpool_schedule_sized(tpool *pool, const tpool_task *task, size_t ta
     tpool__mutex_lock_patiently(&pool->lock);
     status = add_timer(pool, &request, &own_timer, due);
     if (status != TPOOL_OK)
-        tpool__count_refusals(pool, 1);
+        striped_add(&pool->refusals, 1);
     if (status == TPOOL_OK && request.group_stopped) {
         tpool__pool_enter_locked(pool);
         tpool__end_timer(pool, request.work.job);

@@ -66,8 +66,7 @@ static enum claim spin_for_claim(struct worker *worker, bool after_stream, struc
         spin_yield_once(&spin);
         claim = claim_head(pool, worker->pin, 0, entry);
     }
-    /* If others ran tasks meanwhile, staying awake has spared the submitter from waking this one.
-     */
+    /* If others ran tasks meanwhile, staying awake has spared the submitter a wake-up call. */
     spin_end(&spin, (claim != CLAIM_NOTHING && !spin_lost_slice(&spin)) ||
                         take_head(tpool__load(&pool->take, memory_order_relaxed)) - head > 1);
     return claim;
@@ -242,6 +241,8 @@ static enum next take_under_lock(struct worker *worker, bool may_spin, struct wo
             may_spin = pool->may_spin && !pool_is_frozen(pool);
             if (backlog_runnable(&pool->backlog) == 0)
                 worker->spin.skip = 0;
+            else
+                spin_note_sleep(&worker->spin, tpool__now() - worker->idle_since);
         }
     }
 }
