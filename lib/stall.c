@@ -1,7 +1,9 @@
 #include "stall.h"
 
 #include "admission.h"
+#include "deadline.h"
 #include "group.h"
+#include "keeper.h"
 #include "run.h"
 #include "threads.h"
 
@@ -34,6 +36,9 @@ static void count_as_awake(tpool *pool, struct stall *stall)
 
 void tpool__stall_sleep(tpool *pool, struct stall *stall, tpool__time deadline)
 {
+    if (stall->lacks_memory)
+        deadline = time_min(deadline, deadline_after(KEEPER_RETRY_DELAY));
+    stall->lacks_memory = false;
     if (!stall->poked) {
         stall->asleep = true;
         pool->stalled += stall->frame != NULL;
@@ -165,8 +170,10 @@ enum help tpool__help(tpool *pool, struct stall *stall, struct job *job)
         return HELP_ELSEWHERE;
     }
     /* A due timer may be waiting for the very place that this worker holds. */
-    if (job->place == PLACE_LINE && !tpool__admit_timer(pool, job))
+    if (job->place == PLACE_LINE && !tpool__admit_timer(pool, job)) {
+        stall->lacks_memory = true;
         return HELP_ELSEWHERE;
+    }
 
     list_remove(&stall->in_pool);
     if (tpool__take_to_run(pool, work_of_job(job)))

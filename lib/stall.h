@@ -16,7 +16,8 @@ struct stall {
     struct tpool__frame *frame; /* NULL unless the thread is the pool's worker */
     struct link in_pool;
     tpool__signal signal;
-    bool poked; /* something has changed since it last looked */
+    bool poked;        /* something has changed since it last looked */
+    bool lacks_memory; /* to help, so its next sleep is short */
     bool asleep;
     bool deadlocked;
 };

@@ -230,6 +230,26 @@ static void last_worker_to_block_is_told(rng *random)
     CHECK(crowd.answers > 0);
 }
 
+static int await_timer_short_of_memory(void *unused)
+{
+    (void)unused;
+    tpool_future *timer;
+    CHECK_OK(tpool_schedule(tpool_current(), &(tpool_task){.run = do_nothing}, &(tpool_timer){0},
+                            &timer));
+    struct sim_fault *allocation = &sim_faults()->allocation;
+    allocation->first = allocation->last = allocation->calls + 1;
+    return (int)outcome_of(timer);
+}
+
+/* The timer needs the place that its waiter holds, and queueing it needs a new segment. */
+static void waiter_outlasts_a_lack_of_memory(rng *random)
+{
+    tpool *pool = pool_in_any_state(random, (tpool_config){.max_threads = 1});
+    CHECK_OK(outcome_of(submitted(pool, (tpool_task){.run = await_timer_short_of_memory})));
+    sim_faults()->allocation.last = 0;
+    tpool_free(pool);
+}
+
 const struct scenario waiting_scenarios[] = {
     {"tree-of-waits-finishes", tree_of_waits_finishes, 3},
     {"later-members-are-helped", later_members_are_helped, 2},
@@ -237,5 +257,6 @@ const struct scenario waiting_scenarios[] = {
     {"ring-of-waits-is-broken", ring_of_waits_is_broken, 2},
     {"hopeless-waits-are-answered", hopeless_waits_are_answered, 1},
     {"last-worker-to-block-is-told", last_worker_to_block_is_told, 2},
+    {"waiter-outlasts-a-lack-of-memory", waiter_outlasts_a_lack_of_memory, 1},
     {0},
 };
