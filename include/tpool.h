@@ -130,7 +130,8 @@ typedef struct tpool_thread_factory {
     /* Starts a joinable worker running start(arg); 0 or an errno value. */
     int (*spawn)(pthread_t *thread, void *(*start)(void *), void *arg, void *context);
     /* Both on the worker. A start that returns non-zero counts as a failed spawn, and has no
-     * exit call. */
+     * exit call. A submit from the start hook gets TPOOL_NO_THREAD if it needs another thread of
+     * this pool, or after waiting 5 s for one that is starting in another. */
     int (*on_thread_start)(void **worker_data, void *context);
     void (*on_thread_exit)(void *worker_data, void *context);
     void *context;

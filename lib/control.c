@@ -34,13 +34,13 @@ tpool_status tpool_prestart(tpool *pool)
         return status;
     tpool__pool_enter(pool);
     pool->starters++; /* or early threads could retire as fast as later ones start */
-    while (status == TPOOL_OK) {
+    for (tpool__time give_up = 0; status == TPOOL_OK;) {
         if (pool->phase != PHASE_OPEN)
             status = TPOOL_CLOSED;
         else if (pool->threads + pool->starting < threads_to_prestart(pool))
             status = tpool__start_worker(pool, WAIT_FOR_HOOK);
         else if (pool->threads < threads_to_prestart(pool) && !is_inside(pool))
-            tpool__pool_await(pool, TPOOL_FOREVER);
+            status = tpool__await_start(pool, &give_up) ? TPOOL_OK : TPOOL_NO_THREAD;
         else
             break;
     }

@@ -70,6 +70,15 @@ static inline bool frame_is_task_of(const struct tpool__frame *frame, const tpoo
     return frame && frame->kind == FRAME_TASK && frame->pool == pool;
 }
 
+/* Whether a chain is part of starting a worker of this pool, or with NULL of any. */
+static inline bool frame_is_starting(const struct tpool__frame *frame, const tpool *pool)
+{
+    for (; frame; frame = frame->parent)
+        if (frame->kind == FRAME_STARTING && (!pool || frame->pool == pool))
+            return true;
+    return false;
+}
+
 /* How many frames of a chain have a field equal to a value. */
 #define FRAMES_WITH(top, field, value) frames_with(top, offsetof(struct tpool__frame, field), value)
 

@@ -171,18 +171,10 @@ static bool a_thread_would_make_room(const tpool *pool, const tpool_lane *lane)
     return pool->threads < pool->config.max_threads && pool_placed(pool) < pool->room;
 }
 
-static bool is_starting_a_worker(const tpool *pool)
-{
-    for (const struct tpool__frame *frame = frame_current(); frame; frame = frame->parent)
-        if (frame->pool == pool && frame->kind == FRAME_STARTING)
-            return true;
-    return false;
-}
-
 /* Starts a worker, or waits for news of one that is starting. */
-static tpool_status await_worker(tpool *pool)
+static tpool_status await_worker(tpool *pool, tpool__time *give_up)
 {
-    if (is_starting_a_worker(pool))
+    if (frame_is_starting(frame_current(), pool))
         return TPOOL_NO_THREAD; /* it would wait for itself */
     tpool_status status = TPOOL_OK;
     pool->knocking++;
@@ -191,7 +183,7 @@ static tpool_status await_worker(tpool *pool)
     } else {
         pool->impatient++;
         pool->listening++;
-        tpool__pool_await(pool, TPOOL_FOREVER);
+        status = tpool__await_start(pool, give_up) ? TPOOL_OK : TPOOL_NO_THREAD;
         pool->listening--;
         pool->impatient--;
     }
@@ -219,6 +211,7 @@ tpool_status tpool__admit(tpool *pool, struct request *request, const struct pol
 {
     const tpool_task *task = request->task;
     tpool_status start_status = TPOOL_OK;
+    tpool__time give_up = 0;
     struct policy chosen;
     for (;;) {
         if (!pool_is_open_to(pool, request->from_own_task))
@@ -241,7 +234,7 @@ tpool_status tpool__admit(tpool *pool, struct request *request, const struct pol
         if (a_thread_would_make_room(pool, task->lane)) {
             if (start_status != TPOOL_OK)
                 return start_status;
-            start_status = await_worker(pool);
+            start_status = await_worker(pool, &give_up);
             continue;
         }
         if (request->from_done)

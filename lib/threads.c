@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#define HOOK_PATIENCE TPOOL_SEC(5)
 enum {
     THREAD_NAME_BYTES = 15
 };
@@ -203,6 +204,18 @@ void tpool__grow(tpool *pool, enum start_wait wait)
            (wait == WAIT_FOR_HOOK || tpool__now() >= pool->restart_at) &&
            tpool__start_worker(pool, wait) == TPOOL_OK) {
     }
+}
+
+/* The start hooks of two pools can each wait for the other's, and neither pool can see that. */
+bool tpool__await_start(tpool *pool, tpool__time *give_up)
+{
+    if (*give_up == 0)
+        *give_up = deadline_after(frame_is_starting(frame_current(), NULL) ? HOOK_PATIENCE
+                                                                           : TPOOL_FOREVER);
+    if (deadline_passed(*give_up))
+        return false;
+    tpool__pool_await(pool, *give_up);
+    return true;
 }
 
 static void leave_idle(struct worker *worker)

@@ -51,6 +51,10 @@ tpool_status tpool__start_worker(tpool *pool, enum start_wait wait);
 /* Starts the workers that the pool wants, up to the first failure. */
 void tpool__grow(tpool *pool, enum start_wait wait);
 
+/* Waits for news while others start workers. False if the caller must give up, being itself part of
+ * a start that they may be waiting for. *give_up is 0 before the first call. */
+bool tpool__await_start(tpool *pool, tpool__time *give_up);
+
 /* Sleeps until there may be work. False if the worker should retire instead. */
 bool tpool__park(struct worker *worker);
 /* The caller posts the worker's signal. */

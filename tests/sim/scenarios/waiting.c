@@ -250,6 +250,29 @@ static void waiter_outlasts_a_lack_of_memory(rng *random)
     tpool_free(pool);
 }
 
+static int submit_to_other_pool(void **worker_data, void *other)
+{
+    (void)worker_data;
+    tpool_status status = tpool_execute(*(tpool **)other, do_nothing, NULL);
+    CHECK(status == TPOOL_OK || status == TPOOL_NO_THREAD);
+    return 0;
+}
+
+static void start_hooks_may_need_each_other(rng *random)
+{
+    (void)random;
+    tpool *pools[2];
+    for (unsigned i = 0; i < 2; i++) {
+        tpool_config config = {.max_threads = 1, .queue_capacity = 4};
+        config.factory.on_thread_start = submit_to_other_pool;
+        config.factory.context = &pools[1 - i];
+        CHECK_OK(tpool_new(&config, &pools[i]));
+    }
+    CHECK_OK(outcome_of(submitted(pools[0], (tpool_task){.run = do_nothing})));
+    tpool_free(pools[0]);
+    tpool_free(pools[1]);
+}
+
 const struct scenario waiting_scenarios[] = {
     {"tree-of-waits-finishes", tree_of_waits_finishes, 3},
     {"later-members-are-helped", later_members_are_helped, 2},
@@ -258,5 +281,6 @@ const struct scenario waiting_scenarios[] = {
     {"hopeless-waits-are-answered", hopeless_waits_are_answered, 1},
     {"last-worker-to-block-is-told", last_worker_to_block_is_told, 2},
     {"waiter-outlasts-a-lack-of-memory", waiter_outlasts_a_lack_of_memory, 1},
+    {"start-hooks-may-need-each-other", start_hooks_may_need_each_other, 1},
     {0},
 };
