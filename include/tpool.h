@@ -277,8 +277,8 @@ TPOOL_API TPOOL_MUST_CHECK tpool_status tpool_execute(tpool *pool, tpool_fn run,
  * TPOOL_DEADLOCK for a worker that would block with nobody left to make room; TPOOL_CLOSED;
  * TPOOL_NO_THREAD; TPOOL_NO_MEMORY; or TPOOL_INVALID, which tpool_task_error explains.
  *
- * A submit from done or on_drop never blocks, discards or runs a task, nor calls on_full: a full
- * pool answers TPOOL_FULL. */
+ * A submit from done or on_drop never waits for room, discards or runs a task, nor calls on_full: a
+ * full pool answers TPOOL_FULL. It does wait for the start hook of a thread that it needs. */
 static inline TPOOL_MUST_CHECK tpool_status tpool_submit(tpool *pool, const tpool_task *task,
                                                          tpool_future **future)
 {

@@ -1,5 +1,6 @@
 /* Everything that the library asks of the machine. No other part of lib/ has a conditional, or uses
- * an atomic, a lock, a wait, a clock, a thread or the heap except through these names.
+ * an atomic, a lock, a wait, a clock, a thread or the heap except through these names. Only the
+ * metrics text, which the program frees, comes straight from libc.
  *
  * A build that defines TPOOL_PLATFORM_HEADER replaces native.h with that file, and the .c files of
  * this folder with its own. The deterministic scheduler in tests/ does so. */
