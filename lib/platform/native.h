@@ -26,47 +26,47 @@
 #define TPOOL__TELL_TSAN 1
 #endif
 
-/* A program built with ThreadSanitizer cannot see the atomics of an uninstrumented library, so each
- * acquire and release is reported to it. In any other program these weak symbols are null. */
+/* A program built with ThreadSanitizer cannot see the atomics of an uninstrumented library, so the
+ * library calls its runtime. In any other program these weak symbols are null.
+ *
+ * TPOOL__TSAN reports an order apart from the operation, so the caller must keep the address alive:
+ * the runtime crashes if it is freed meanwhile. An atomic's write may be what lets another thread
+ * free it, so TPOOL__VIA_TSAN has the runtime do the whole operation, in place of `native`. */
 #if TPOOL__TELL_TSAN
-void __tsan_acquire(void *address) __attribute__((weak, cold));
-void __tsan_release(void *address) __attribute__((weak, cold));
-#define TPOOL__TSAN(function, address)                                                             \
-    (TPOOL__UNLIKELY(function) ? (function)((void *)(address)) : (void)0)
+#define TPOOL__WEAK __attribute__((weak, cold))
+TPOOL__WEAK void __tsan_acquire(void *address);
+TPOOL__WEAK void __tsan_release(void *address);
+TPOOL__WEAK uint64_t __tsan_atomic64_load(const tpool__atomic *, memory_order);
+TPOOL__WEAK void __tsan_atomic64_store(tpool__atomic *, uint64_t, memory_order);
+TPOOL__WEAK uint64_t __tsan_atomic64_fetch_add(tpool__atomic *, uint64_t, memory_order);
+TPOOL__WEAK uint64_t __tsan_atomic64_fetch_or(tpool__atomic *, uint64_t, memory_order);
+TPOOL__WEAK uint64_t __tsan_atomic64_compare_exchange_val(tpool__atomic *, uint64_t, uint64_t,
+                                                          memory_order, memory_order);
+#define TPOOL__TSAN(function, address) (TPOOL__UNLIKELY(function) ? (function)(address) : (void)0)
+#define TPOOL__VIA_TSAN(native, order, function, ...)                                              \
+    ((order) != memory_order_relaxed && TPOOL__UNLIKELY(function) ? (function)(__VA_ARGS__, order) \
+                                                                  : (native))
 #else
 #define TPOOL__TSAN(function, address) ((void)(address))
+#define TPOOL__VIA_TSAN(native, order, function, ...) (native)
 #endif
-
-static TPOOL__INLINE void tpool__before_write(const void *address, memory_order order)
-{
-    if (order != memory_order_relaxed && order != memory_order_acquire)
-        TPOOL__TSAN(__tsan_release, address);
-}
-
-static TPOOL__INLINE uint64_t tpool__after_read(const void *address, memory_order order,
-                                                uint64_t value)
-{
-    if (order != memory_order_relaxed && order != memory_order_release)
-        TPOOL__TSAN(__tsan_acquire, address);
-    return value;
-}
 
 static TPOOL__INLINE uint64_t tpool__load(const tpool__atomic *atomic, memory_order order)
 {
-    return tpool__after_read(atomic, order, atomic_load_explicit(&atomic->value, order));
+    return TPOOL__VIA_TSAN(atomic_load_explicit(&atomic->value, order), order, __tsan_atomic64_load,
+                           atomic);
 }
 
 static TPOOL__INLINE void tpool__store(tpool__atomic *atomic, uint64_t value, memory_order order)
 {
-    tpool__before_write(atomic, order);
-    atomic_store_explicit(&atomic->value, value, order);
+    TPOOL__VIA_TSAN(atomic_store_explicit(&atomic->value, value, order), order,
+                    __tsan_atomic64_store, atomic, value);
 }
 
 static TPOOL__INLINE uint64_t tpool__add(tpool__atomic *atomic, uint64_t value, memory_order order)
 {
-    tpool__before_write(atomic, order);
-    return tpool__after_read(atomic, order,
-                             atomic_fetch_add_explicit(&atomic->value, value, order));
+    return TPOOL__VIA_TSAN(atomic_fetch_add_explicit(&atomic->value, value, order), order,
+                           __tsan_atomic64_fetch_add, atomic, value);
 }
 
 static TPOOL__INLINE uint64_t tpool__sub(tpool__atomic *atomic, uint64_t value, memory_order order)
@@ -76,17 +76,23 @@ static TPOOL__INLINE uint64_t tpool__sub(tpool__atomic *atomic, uint64_t value, 
 
 static TPOOL__INLINE uint64_t tpool__or(tpool__atomic *atomic, uint64_t value, memory_order order)
 {
-    tpool__before_write(atomic, order);
-    return tpool__after_read(atomic, order, atomic_fetch_or_explicit(&atomic->value, value, order));
+    return TPOOL__VIA_TSAN(atomic_fetch_or_explicit(&atomic->value, value, order), order,
+                           __tsan_atomic64_fetch_or, atomic, value);
 }
 
 static TPOOL__INLINE bool tpool__cas(tpool__atomic *atomic, uint64_t *expected, uint64_t value)
 {
     uint64_t seen = *expected;
-    tpool__before_write(atomic, memory_order_release);
+#if TPOOL__TELL_TSAN
+    if (TPOOL__UNLIKELY(__tsan_atomic64_compare_exchange_val)) {
+        *expected = __tsan_atomic64_compare_exchange_val(atomic, seen, value, memory_order_acq_rel,
+                                                         memory_order_acquire);
+        return *expected == seen;
+    }
+#endif
     bool swapped = atomic_compare_exchange_strong_explicit(
         &atomic->value, &seen, value, memory_order_acq_rel, memory_order_acquire);
-    *expected = tpool__after_read(atomic, memory_order_acquire, seen);
+    *expected = seen;
     return swapped;
 }
 

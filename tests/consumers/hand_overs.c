@@ -6,6 +6,7 @@
 enum {
     ROUNDS = 200,
     STREAM = 20000,
+    QUICK_FREES = 100000,
     SUBMITTERS = 3
 };
 
@@ -201,6 +202,22 @@ static void *stream(void *pool)
     return NULL;
 }
 
+/* The worker's write that ends a task lets this thread free the task's record at once, so the
+ * sanitizer must hear nothing of that record afterwards. A priority keeps it out of any slab. */
+static void free_as_tasks_end(tpool *pool)
+{
+    long count = 0;
+    tpool_task task = {.run = increment, .arg = &count, .priority = TPOOL_PRIORITY_HIGH};
+    for (int i = 0; i < QUICK_FREES; i++) {
+        tpool_future *future;
+        CHECK_OK(tpool_submit(pool, &task, &future));
+        for (int polls = 0; polls < 1000 && tpool_future_wait(future, 0, NULL) != TPOOL_OK;)
+            polls++;
+        CHECK_OK(finish(future));
+    }
+    CHECK(count == QUICK_FREES);
+}
+
 int main(void)
 {
     void (*const hand_overs[])(tpool *, long *) = {
@@ -215,6 +232,8 @@ int main(void)
             hand_overs[i](pool, &count);
         }
     }
+
+    free_as_tasks_end(pool);
 
     pthread_t submitters[SUBMITTERS];
     for (int i = 0; i < SUBMITTERS; i++)
