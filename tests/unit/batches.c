@@ -104,6 +104,52 @@ Test(batches, p08_p10_a_plain_batch_fills_a_pool_exactly_and_reaches_every_worke
     ASSERT_EQ(counter_get(&held.arrived), 2005);
 }
 
+static void count_done(void *count, tpool_status outcome, int result)
+{
+    (void)outcome, (void)result;
+    counter_add(count, 1);
+}
+
+Test(batches, a_task_among_plain_ones_keeps_what_it_asks_for)
+{
+    gate held = {0};
+    tpool *pool = WARM_POOL(.max_threads = 1, .queue_capacity = 100);
+    /* A submit that could set a new peak of the queue takes no short cut. */
+    hold_workers(pool, &held, 1);
+    fill_pool(pool, empty_task, NULL);
+    gate_open(&held);
+    ASSERT_OK(tpool_wait_idle(pool, PATIENCE));
+
+    tpool_pause(pool);
+    counter dones = {0}, late_runs = {0};
+    tpool_group *group = NEW_GROUP(.keep_results = false);
+    tpool_lane *lane = new_lane(pool, 1, 0);
+    const struct {
+        tpool_task task;
+        tpool_status status;
+    } cases[] = {
+        {{.run = empty_task, .arg = &dones, .done = count_done}, TPOOL_OK},
+        {{.run = empty_task, .group = group}, TPOOL_OK},
+        {{.run = count_task, .arg = &late_runs, .expire_after = 1}, TPOOL_OK},
+        {{.run = empty_task, .lane = lane}, TPOOL_OK},
+        {{.run = empty_task, .lane = lane}, TPOOL_FULL},
+        {{.run = empty_task, .priority = (tpool_priority)7}, TPOOL_INVALID},
+        {{.run = NULL}, TPOOL_INVALID},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        tpool_task tasks[] = {{.run = empty_task}, cases[i].task, {.run = empty_task}};
+        size_t taken;
+        ASSERT_STATUS(tpool_submit_batch(pool, tasks, 3, NULL, &taken), cases[i].status);
+        ASSERT_EQ(taken, cases[i].status == TPOOL_OK ? 3 : 1);
+    }
+    ASSERT_STATUS(tpool_group_wait(group, 0), TPOOL_TIMEOUT);
+    tpool_lane_free(lane);
+    tpool_group_free(group);
+    tpool_free(pool);
+    ASSERT_EQ(counter_get(&dones), 1);
+    ASSERT_EQ(counter_get(&late_runs), 0);
+}
+
 Test(batches, an_empty_batch_succeeds)
 {
     tpool *pool = NEW_POOL(.max_threads = 1);
