@@ -17,10 +17,11 @@ struct delivery {
     char id[];
 };
 
-/* 408, 425 and 429 ask for another try. */
 static bool is_refusal(long status)
 {
-    return status / 100 == 4 && status != 408 && status != 425 && status != 429;
+    bool blames_the_url = status == 401 || status == 405 || status == 407;
+    bool asks_for_retry = status == 408 || status == 425 || status == 429;
+    return status / 100 == 4 && !blames_the_url && !asks_for_retry;
 }
 
 static struct http_reply post(const struct forwarder *forwarder, const struct update *update)

@@ -195,6 +195,23 @@ Test(relay_forwarding, an_id_that_waits_to_retry_holds_no_worker_and_delays_no_s
     finish_with_all_delivered(SERVE(RELAY), 3, 2);
 }
 
+static struct peer_reply object_to_the_url(const char *request, size_t number)
+{
+    (void)request;
+    static const int statuses[] = {401, 405, 407};
+    return (struct peer_reply){.status = number < 3 ? statuses[number] : 200};
+}
+
+Test(relay_forwarding, wrong_credentials_or_a_wrong_method_do_not_refuse_an_update)
+{
+    struct process *relay = SERVE(RELAY);
+    peer_start(object_to_the_url);
+    relay_post_many(relay, 1, 1);
+    relay_await_empty_backlog(relay);
+    cr_assert_eq(service_metric(relay, "relay_refused"), 0);
+    finish_with_all_delivered(relay, 1, 1);
+}
+
 static struct peer_reply refuse_the_first(const char *request, size_t number)
 {
     (void)request;
