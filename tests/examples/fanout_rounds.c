@@ -75,6 +75,8 @@ Test(fanout_rounds, a_hundred_thousand_urls_need_no_more_descriptors_than_fifty)
         .argv = ARGV("fanout", "--bodies", "--retries", "0", "--timeout", "1h", "-"),
         .input = urls_at(scripted.port, numbered_urls(100000)),
         .descriptor_limit = 58});
+    for (long step = 1000; step <= 100000; step += 1000)
+        EVENTUALLY(counter_get(&scripted.requests) >= step || !process_running(fanout));
     expect_own_paths_in_order(fanout, 100000);
     cr_assert_leq(counter_get(&scripted.peak), 50);
 }

@@ -11,7 +11,8 @@
 #include "check.h"
 #include "suite.h"
 
-/* How long a test waits for what must happen. Only a failing test waits that long. */
+/* How long a test waits for what must happen. Only a failing test waits that long, provided that a
+ * big job is awaited a step at a time. */
 #define PATIENCE (INT64_C(20) * 1000 * 1000 * 1000)
 
 /* Nanoseconds on the monotonic clock. */

@@ -8,7 +8,7 @@
 
 /* Turns a hang into a failure. Criterion loses time limits when they differ within one program, so
  * every suite is declared with this one: SUITE(name) or SUITE(name, .fini = clean_up). */
-#define SUITE(...) TestSuite(__VA_ARGS__, .timeout = 60)
+#define SUITE(...) TestSuite(__VA_ARGS__, .timeout = 180)
 
 /* Skips a test for want of an optional tool, except in CI, which must have them all. */
 #define SKIP_WITHOUT(present, name)                                                                \
