@@ -30,6 +30,8 @@ int stop_watch_signals(void)
 {
     if (pipe2(stop_pipe, O_CLOEXEC) != 0)
         log_fatal("cannot watch for signals: %s", strerror(errno));
+    /* gcc 12's ThreadSanitizer can lose a signal that comes in a thread's first blocking call. */
+    poll(NULL, 0, 0);
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     sigemptyset(&action.sa_mask);
     sigaction(SIGINT, &action, NULL);
