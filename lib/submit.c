@@ -197,32 +197,11 @@ tpool_status tpool_submit_with_sized(tpool *pool, const tpool_task *task, size_t
     return submit_one(pool, task, task_size, &(struct policy){policy, timeout}, future);
 }
 
-/* Whether tpool_execute could say the same. */
-static bool is_bare(const tpool_task *task)
-{
-    return task->run && !task->done && !task->group && !task->expire_after && !task->priority &&
-           !task->lane;
-}
-
-/* Under the mutex. Takes tasks until one needs a record or a decision, and returns how many. */
-static size_t push_bare_tasks(tpool *pool, const tpool_task *tasks, size_t count)
-{
-    size_t taken = 0;
-    for (; taken < count && may_submit_quickly(pool) && is_bare(&tasks[taken]); taken++)
-        push_quickly(pool, tasks[taken].run, tasks[taken].arg);
-    return taken;
-}
-
 /* Holds the mutex before and after, with the caller counted as a user. */
 static tpool_status submit_each(tpool *pool, const char *tasks, size_t task_size, size_t count,
                                 tpool_future **futures, size_t *taken)
 {
     for (size_t i = 0; i < count; *taken = ++i) {
-        if (!futures && task_size == sizeof(tpool_task)) {
-            *taken = i += push_bare_tasks(pool, (const void *)(tasks + i * task_size), count - i);
-            if (i == count)
-                break;
-        }
         tpool_task copy;
         struct request request;
         const void *task = tasks + i * task_size;
