@@ -39,10 +39,14 @@ void batches(const struct job *job, double *result)
         for (size_t i = 0; i < length; i++)
             tasks[i].arg = task_arg(next++);
         unsigned refusals = 0;
-        for (size_t sent = 0, taken; sent < length; sent += taken)
-            if (!accepted(
-                    tpool_submit_batch(opened.pool, tasks + sent, length - sent, NULL, &taken)))
+        for (size_t sent = 0, taken; sent < length; sent += taken) {
+            tpool_status status =
+                tpool_submit_batch(opened.pool, tasks + sent, length - sent, NULL, &taken);
+            if (taken > 0)
+                refusals = 0;
+            if (!accepted(status))
                 back_off(refusals++);
+        }
     }
     end(watch, result);
     free(tasks);
