@@ -33,7 +33,7 @@
  * the runtime crashes if it is freed meanwhile. An atomic's write may be what lets another thread
  * free it, so TPOOL__VIA_TSAN has the runtime do the whole operation, in place of `native`. */
 #if TPOOL__TELL_TSAN
-#define TPOOL__WEAK __attribute__((weak, cold))
+#define TPOOL__WEAK __attribute__((weak))
 TPOOL__WEAK void __tsan_acquire(void *address);
 TPOOL__WEAK void __tsan_release(void *address);
 TPOOL__WEAK uint64_t __tsan_atomic64_load(const tpool__atomic *, memory_order);
