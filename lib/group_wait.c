@@ -158,19 +158,24 @@ static bool help_member(struct job *job, void *context)
     return !waiter->stall.deadlocked;
 }
 
-/* The stall watches from before each pass, so a member queued behind the pass pokes it. */
+/* The stall watches from before each pass, so a member queued behind the pass pokes it.
+ *
+ * A pass may visit every member, which is too dear for each result of a long lane. So the first is
+ * left out where it could run nothing. Later ones count the members that a deadlock would hold. */
 static void help_for_answer(struct group_waiter *waiter, tpool *pool)
 {
     struct stall *stall = &waiter->stall;
     stall->group = waiter->group;
     stall->any_member = waiter->result != NULL;
-    bool deadlocked = false;
+    bool deadlocked = false, may_skip = stall->any_member;
     do {
         tpool__mutex_lock(&pool->lock);
         tpool__stall_watch(pool, stall);
+        bool skip = may_skip && pool->due_timers == 0 && tpool__leave_to_free_workers(pool);
         tpool__mutex_unlock(&pool->lock);
-        waiter->helped = false;
-        tpool__group_visit(waiter->group, pool, help_member, waiter);
+        may_skip = waiter->helped = false;
+        if (!skip)
+            tpool__group_visit(waiter->group, pool, help_member, waiter);
         if (waiter->helped || spin_for_answer(waiter) || check(waiter, true))
             continue;
         tpool__pool_lock(pool);

@@ -133,6 +133,14 @@ void tpool__review_stalls(tpool *pool)
         break_deadlock(pool);
 }
 
+bool tpool__leave_to_free_workers(tpool *pool)
+{
+    if (!free_workers_suffice(pool))
+        return false;
+    pool->helpers_outdated = true;
+    return true;
+}
+
 static bool is_waiting(const tpool *pool, struct job *job)
 {
     return job->place == PLACE_LINE || tpool__backlog_holds(&pool->backlog, job);
@@ -165,10 +173,8 @@ enum help tpool__help(tpool *pool, struct stall *stall, struct job *job)
         return job->place == PLACE_LIST && job_managed(job)->expire_after ? HELP_ELSEWHERE
                                                                           : HELP_HELD;
     /* Whoever wants the first result must not get tied up in one member without need. */
-    if (stall->any_member && job->place != PLACE_LINE && free_workers_suffice(pool)) {
-        pool->helpers_outdated = true;
+    if (stall->any_member && job->place != PLACE_LINE && tpool__leave_to_free_workers(pool))
         return HELP_ELSEWHERE;
-    }
     /* A due timer may be waiting for the very place that this worker holds. */
     if (job->place == PLACE_LINE && !tpool__admit_timer(pool, job)) {
         stall->lacks_memory = true;

@@ -44,6 +44,9 @@ void tpool__poke(tpool *pool, struct stall *stall);
 void tpool__poke_helpers(tpool *pool, const struct job *job);
 /* Pokes the workers whose help has become necessary, or else breaks a deadlock if there is one. */
 void tpool__review_stalls(tpool *pool);
+/* Whether free workers can take every task that may start. If so, stalls that are watching are
+ * poked once that ends, and before any deadlock is declared. */
+bool tpool__leave_to_free_workers(tpool *pool);
 
 bool tpool__is_behind_self(const tpool *pool, struct job *job);
 /* Runs a job on the calling worker, if it is waiting and may start. The stall stops watching. */
