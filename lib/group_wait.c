@@ -173,7 +173,8 @@ static void help_for_answer(struct group_waiter *waiter, tpool *pool)
         tpool__stall_watch(pool, stall);
         bool skip = may_skip && pool->due_timers == 0 && tpool__leave_to_free_workers(pool);
         tpool__mutex_unlock(&pool->lock);
-        may_skip = waiter->helped = false;
+        may_skip = false;
+        waiter->helped = false;
         if (!skip)
             tpool__group_visit(waiter->group, pool, help_member, waiter);
         if (waiter->helped || spin_for_answer(waiter) || check(waiter, true))

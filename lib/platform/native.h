@@ -124,8 +124,8 @@ typedef pthread_t tpool__thread;
 static inline uint64_t tpool__thread_id(void)
 {
 #if TPOOL__LINUX && defined(__x86_64__) && defined(__LP64__)
-    uint64_t
-        self; /* the ABI keeps the thread's address there; a call would double a refusal's cost */
+    /* The ABI keeps the thread's address there. A call would double a refusal's cost. */
+    uint64_t self;
     __asm__("mov %%fs:0, %0" : "=r"(self));
     return self;
 #else

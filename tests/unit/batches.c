@@ -113,9 +113,8 @@ static void count_done(void *count, tpool_status outcome, int result)
 Test(batches, a_task_among_plain_ones_keeps_what_it_asks_for)
 {
     gate held = {0};
-    tpool *pool = WARM_POOL(.max_threads = 1, .queue_capacity = 100);
+    tpool *pool = HELD_POOL(&held, .max_threads = 1, .queue_capacity = 100);
     /* A submit that could set a new peak of the queue takes no short cut. */
-    hold_workers(pool, &held, 1);
     fill_pool(pool, empty_task, NULL);
     gate_open(&held);
     ASSERT_OK(tpool_wait_idle(pool, PATIENCE));
